@@ -1,0 +1,1 @@
+"""What runs on one device. Nothing here imports Dask or `partonic`."""

@@ -1,0 +1,1 @@
+"""Leading-order collider simulation on GPUs and CPUs."""
