@@ -1,0 +1,69 @@
+"""The physics of a job, as plain data that travels to the workers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from partonic_kernels.analysis.binning import Binning
+
+DEFAULT_PDF = "NNPDF23_lo_as_0130_qed"
+
+Formula = str | Callable[[Any], Any]
+"""An expression such as "pt(j[0])", or a function of an `analysis.event.Event`, which is traced."""
+
+
+@dataclass(frozen=True)
+class Beams:
+    energy: tuple[float, float] = (6500.0, 6500.0)
+    """In GeV; beam 1 runs along +z."""
+    hadrons: tuple[Literal["p", "p~"], Literal["p", "p~"]] = ("p", "p")
+    """What each beam is made of if the process takes a parton from it."""
+    polarisation: tuple[float, float] = (0.0, 0.0)
+    """Of lepton beams, from -1 (left-handed) to 1."""
+    pdf: str = DEFAULT_PDF
+    """A name on LHAPDF_DATA_PATH, or a folder."""
+    member: int = 0
+
+
+@dataclass(frozen=True)
+class Axis:
+    observable: Formula
+    binning: Binning
+
+
+@dataclass(frozen=True)
+class Histogram:
+    name: str
+    axes: tuple[Axis, ...]
+    """One or two."""
+
+
+@dataclass(frozen=True)
+class Variations:
+    scales: bool = False
+    """The six neighbours of the central scales in the 7-point scheme."""
+    pdf_members: tuple[int, ...] | Literal["all"] = ()
+
+
+@dataclass(frozen=True)
+class Physics:
+    processes: tuple[str, ...]
+    labels: tuple[tuple[str, str], ...] = ()
+    """The job's own labels, such as ("v", "w+ w- z")."""
+    flavours: int = 4
+    model: str = "sm"
+    param_card: str | None = None
+    parameters: tuple[tuple[str, float], ...] = ()
+    widths: str = "auto"
+    precision: str = "double"
+    beams: Beams = Beams()
+    """Not used by a decay, 1 -> n."""
+    renormalisation: float | Formula = "HT/2"
+    factorisation: float | Formula = "HT/2"
+    cuts: tuple[Formula, ...] = ()
+    cut_decays: bool = True
+    """Whether cut expressions apply to the products of a decay chain."""
+    resonance_window: float | None = None
+    """How many widths the mass of a decay chain's resonance may be from its pole, or None for any."""
+    histograms: tuple[Histogram, ...] = ()
+    variations: Variations = Variations()

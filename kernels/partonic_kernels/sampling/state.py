@@ -1,0 +1,24 @@
+"""What training has learned about a job."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """It depends on the physics and on the training points alone, so it serves any seed and any device."""
+
+    round: int
+    """How many rounds of training are done."""
+    next_points: int
+    """The size of the next round, or 0 once trained."""
+    shares: NDArray[np.float64]
+    """The probability that a point goes to each section."""
+    probabilities: NDArray[np.float64]
+    """Those of every choice of channel and of every knot of the VEGAS grids."""
+    maximum: float = 0.0
+    """The weight that events are unweighted against, or 0 until `with_maximum` has set it."""
+    efficiency: float = 0.0
+    """The expected number of events per point."""
