@@ -70,6 +70,15 @@ class Vertex:
     """What keeps this vertex from being used, such as "form factor F1"."""
 
 
+class Input(NamedTuple):
+    """An external parameter and its place in an SLHA card. A width's block is "decay"."""
+
+    name: str
+    block: str
+    indices: tuple[int, ...]
+    value: float
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
@@ -85,3 +94,4 @@ class Model:
     """External and derived parameters by name."""
     alpha_s: float
     """The card's value."""
+    inputs: tuple[Input, ...] = ()

@@ -1,0 +1,62 @@
+"""A model before its parameters are fixed: the form that the Standard Model and UFO folders share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from partonic_kernels.model.model import Input
+
+
+class Species(NamedTuple):
+    """A particle or antiparticle, whose mass and width are formulas (most often one parameter's name)."""
+
+    name: str
+    pdg: int
+    anti: int
+    spin: int
+    colour: int
+    charge: float
+    mass: str = "0"
+    width: str = "0"
+    unsupported: str = ""
+
+
+class CouplingFormula(NamedTuple):
+    formula: str
+    orders: tuple[tuple[str, int], ...]
+
+
+class Term(NamedTuple):
+    """Colour and Lorentz structures as UFO writes them, and the name of their coupling."""
+
+    colour: str
+    lorentz: str
+    coupling: str
+
+
+class Interaction(NamedTuple):
+    particles: tuple[int, ...]
+    terms: tuple[Term, ...]
+    unsupported: str = ""
+
+
+class Function(NamedTuple):
+    arguments: tuple[str, ...]
+    formula: str
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    inputs: tuple[Input, ...]
+    """The external parameters with their default values."""
+    derived: Mapping[str, str]
+    """Formulas of the other parameters. The strong coupling is `G`, derived from the input `aS`."""
+    species: tuple[Species, ...]
+    interactions: tuple[Interaction, ...]
+    couplings: Mapping[str, CouplingFormula]
+    hierarchy: Mapping[str, int]
+    order_limits: Mapping[str, int] = field(default_factory=dict)
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    restrictions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """Named sets of input values. The one named "default" applies unless another is asked for."""

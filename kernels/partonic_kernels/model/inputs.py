@@ -1,0 +1,120 @@
+"""The values of a model's inputs, from its defaults, a restriction, a card and keywords, in that order."""
+
+import logging
+import math
+import numbers
+from collections.abc import Mapping
+
+from partonic_kernels.errors import InputError, unknown
+from partonic_kernels.model.definition import Definition
+from partonic_kernels.model.model import Input, Model
+from partonic_kernels.model.slha import Key, ParamCard, describe_key
+
+_log = logging.getLogger("partonic")
+# What spectrum generators record about their own input, and MadGraph's scale for loops.
+_UNUSED_BLOCKS = frozenset({"modsel", "minpar", "extpar", "loop"})
+_BOTTOM: tuple[Key, ...] = (("mass", (5,)), ("yukawa", (5,)))
+
+
+def resolve_inputs(
+    definition: Definition,
+    restriction: str | None,
+    card: ParamCard | None,
+    keywords: Mapping[str, float],
+    flavours: int,
+) -> tuple[Input, ...]:
+    inputs = _restricted(definition, restriction)
+    fixed = _keyword_values(definition, keywords)
+    if flavours == 5:
+        for entry in inputs:
+            if (entry.block, entry.indices) in _BOTTOM and fixed.setdefault(entry.name, 0.0) != 0:
+                raise InputError(f"flavours = 5 makes the b quark massless, so {entry.name} cannot be set")
+    values = _card_values(inputs, card, fixed, definition.name) if card else fixed
+    return tuple(entry._replace(value=values.get(entry.name, entry.value)) for entry in inputs)
+
+
+def _restricted(definition: Definition, restriction: str | None) -> tuple[Input, ...]:
+    if restriction not in (None, "full", *definition.restrictions):
+        raise unknown(f"restriction of {definition.name}", restriction, ["full", *definition.restrictions])
+    values = definition.restrictions.get(restriction or "default", {})
+    return tuple(entry._replace(value=values.get(entry.name, entry.value)) for entry in definition.inputs)
+
+
+def _keyword_values(definition: Definition, keywords: Mapping[str, float]) -> dict[str, float]:
+    names = [entry.name for entry in definition.inputs]
+    values: dict[str, float] = {}
+    for keyword, value in keywords.items():
+        matches = [keyword] if keyword in names else [n for n in names if n.lower() == str(keyword).lower()]
+        if len(matches) != 1:
+            for name, formula in definition.derived.items():
+                if name.lower() == str(keyword).lower():
+                    raise InputError(f"{name} cannot be set, since it is derived: {name} = {formula[:100]}")
+            raise unknown("parameter", keyword, names)
+        if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+            raise InputError(f"the parameter {keyword} must be a finite real number, not {value!r}")
+        if values.setdefault(matches[0], float(value)) != value:
+            raise InputError(f"the parameter {matches[0]} is given twice")
+    return values
+
+
+def _card_values(
+    inputs: tuple[Input, ...], card: ParamCard, fixed: Mapping[str, float], model: str
+) -> dict[str, float]:
+    blocks = {entry.block for entry in inputs} | {"mass", "decay"} | _UNUSED_BLOCKS
+    for (block, _), (value, line) in card.entries.items():
+        if block not in blocks and value != 0:
+            raise InputError(f"{card.source}, line {line}: {unknown(f'block for {model}:', block, blocks)}")
+    values = dict(fixed)
+    for entry in inputs:
+        key = (entry.block, entry.indices)
+        if entry.name in fixed:
+            continue
+        if key not in card.entries:
+            values[entry.name] = _left_out(entry, inputs, card)
+        elif (value := card.entries[key].value) is not None:
+            values[entry.name] = value
+        else:
+            raise InputError(
+                f"{card.source}, line {card.entries[key].line}: the width {entry.name} is 'Auto', "
+                "but widths are read, not computed; give a number in GeV"
+            )
+    return values
+
+
+def _left_out(entry: Input, inputs: tuple[Input, ...], card: ParamCard) -> float:
+    """The value of an input that MadGraph leaves out of its cards, because a restriction settles it."""
+    if entry.value in (0, 1):
+        return entry.value
+    mass = card.entries.get(("mass", entry.indices))
+    if entry.block == "yukawa" and mass and mass.value == 0:
+        return 0.0
+    for twin in inputs:
+        given = card.entries.get((twin.block, twin.indices))
+        if (
+            twin.block == entry.block
+            and abs(twin.value) == abs(entry.value)
+            and given
+            and given.value is not None
+        ):
+            return given.value * (entry.value / twin.value)
+    raise InputError(f"{card.source} lacks {entry.name} ({describe_key((entry.block, entry.indices))})")
+
+
+def report_unused(card: ParamCard, model: Model) -> None:
+    """Logs each entry that is no input of the model, unless it repeats what the model derives."""
+    used = {(entry.block, entry.indices) for entry in model.inputs}
+    for key, (value, line) in card.entries.items():
+        block, indices = key
+        if key in used or block in _UNUSED_BLOCKS:
+            continue
+        particle = model.particles.get(indices[0]) if block in ("mass", "decay") and indices else None
+        if particle is None:
+            if value != 0:
+                _log.warning(f"{card.source}, line {line}: {model.name} has no use for {describe_key(key)}")
+            continue
+        what, derived = ("mass", particle.mass) if block == "mass" else ("width", particle.width)
+        if value is None or not math.isclose(value, derived, rel_tol=1e-4):
+            _log.warning(
+                f"{card.source}, line {line}: the {what} of {particle.name} is no input of {model.name}, "
+                f"which makes it {derived:.7g} GeV"
+            )
