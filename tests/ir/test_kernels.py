@@ -28,6 +28,21 @@ def test_masks_loops_and_gathers(backend, size):
     assert backend.to_host(out).tolist() == [*reversed(expected), -1]
 
 
+def test_local_arrays(backend):
+    k = ir.Kernel("local")
+    cells, pick = k.local(5), k.index % 5
+    for turn in k.range(5):
+        cells[turn] = ir.cast(turn, ir.F64)
+    cells[pick] = cells[4 - pick] + 10
+    with k.when(k.index > 6):
+        cells[0] = 100.0
+    k.output("result", ir.F64)[k.index] = cells[0] + cells[1]
+
+    out = backend.xp.empty(11)
+    backend.compile(k)(11, result=out)
+    assert backend.to_host(out).tolist() == [15, 13, 1, 1, 1, 15, 13, 101, 101, 101, 101]
+
+
 @pytest.mark.parametrize("bins", [1, 100, 1500, 1501, 100_000])
 def test_tally_is_right_and_reproducible(backend, bins):
     k = ir.Kernel("tally")

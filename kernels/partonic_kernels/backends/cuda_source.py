@@ -39,6 +39,7 @@ _EXPRESSIONS = {
     "rmul": "rounded_product({}, {})",
     "cast": "{}",
     "get": "{}",
+    "local_load": "{}[{}]",
     "counter": "{}",
     "variable": "{}",
 }
@@ -59,7 +60,8 @@ def _literal(number: float, dtype: DType) -> str:
     elif math.isfinite(number):
         text = number.hex()
     else:
-        text = f"{'-' if number < 0 else ''}bitcast<float>({'0x7fc00000' if math.isnan(number) else '0x7f800000'})"
+        bits = "0x7fc00000" if math.isnan(number) else "0x7f800000"
+        text = f"{'-' if number < 0 else ''}bitcast<float>({bits})"
     return f"({_TYPES[dtype]})({text})"
 
 
@@ -149,6 +151,10 @@ class _Renderer:
                 return f"if (active) a{node.attr}[{args[0]}] = {args[1]};"
             case "scratch_store":
                 return f"{self.scratch(node, args[0])} = {args[1]};"
+            case "local":
+                return f"{kind} {self.name(node)}[{node.attr}];"
+            case "local_store":
+                return f"{args[0]}[{args[1]}] = {args[2]};"
             case "set":
                 return f"{args[0]} = {args[1]};"
             case "fill":
@@ -162,7 +168,8 @@ class _Renderer:
                 if node.attr is not None and self.kernel.team is not None:
                     step = self.kernel.team.workers
                     first = f"(worker + {-node.attr % step}u) % {step}"
-                return f"#pragma unroll 1\nfor (int {counter} = {first}; {counter} < {args[0]}; {counter} += {step}) {{"
+                turns = f"int {counter} = {first}; {counter} < {args[0]}; {counter} += {step}"
+                return f"#pragma unroll 1\nfor ({turns}) {{"
             case "load":
                 value = f"a{node.attr}[{args[0]}]"
             case "scratch_load":

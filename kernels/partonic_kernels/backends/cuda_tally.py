@@ -1,7 +1,7 @@
 """Reproducible tallies on a GPU.
 
 Each warp has its own copy of the bins and a fixed share of the events. Lanes that hit one bin add up their
-weights in a fixed order, and one of them updates the copy. So there are no atomics, and no sum depends on timing.
+weights in a fixed order, and one of them updates the copy. So no sum depends on timing.
 """
 
 from typing import NamedTuple

@@ -68,7 +68,7 @@ class _Renderer:
         self.declarations: dict[str, str] = {}
         self.names: dict[int, str] = {}
         self.shapes: dict[int, int] = {}
-        self.mask = ""
+        self.mask = self.outermost_mask = ""
 
     def type(self, dtype: DType, vector: bool = True) -> str:
         return f"<{self.lanes} x {_scalar_type(dtype)}>" if vector else _scalar_type(dtype)
@@ -118,8 +118,10 @@ class _Renderer:
         same = self.spread(self.scalar(node), node.dtype)
         if self.shape(node) == _UNIFORM:
             return same
-        steps = ", ".join(f"{element} {lane}" for lane in range(self.lanes))
-        return self.emit(f"add {self.type(node.dtype)} {same}, <{steps}>")
+        return self.emit(f"add {self.type(node.dtype)} {same}, {self.steps(node.dtype)}")
+
+    def steps(self, dtype: DType) -> str:
+        return f"<{', '.join(f'{_scalar_type(dtype)} {lane}' for lane in range(self.lanes))}>"
 
     def define(self, node: Value, name: str, shape: int) -> None:
         self.names[node.id] = name
@@ -134,6 +136,7 @@ class _Renderer:
         self.mask = self.emit(
             f"icmp slt {self.type(I64)} {self.vector(kernel.index)}, {self.vector(kernel.size)}"
         )
+        self.outermost_mask = self.mask
         copy, copies = self.open_loop(I32, str(kernel.team.copies if kernel.team else 1))
         self.define(kernel.copy, copy, _UNIFORM)
         self.block(kernel.body)
@@ -202,46 +205,63 @@ class _Renderer:
                 name = self.emit(f"freeze {result} {name}")
         self.define(node, name, shape)
 
-    def address(self, node: Value, vector: bool) -> tuple[DType, str]:
-        """The type in memory, and the pointer or pointers, of a load or store."""
-        index, stored = node.args[0], U8 if node.dtype is BOOL else node.dtype
+    def pointer(self, dtype: DType, base: str, index: Value, vector: bool) -> str:
         name, kind = self.vector(index) if vector else self.scalar(index), self.type(index.dtype, vector)
         if not index.dtype.is_signed and index.dtype.bits < 64:
             name, kind = self.emit(f"zext {kind} {name} to {self.type(I64, vector)}"), self.type(I64, vector)
-        return stored, self.emit(f"getelementptr {_scalar_type(stored)}, ptr %a{node.attr}, {kind} {name}")
+        return self.emit(f"getelementptr {_scalar_type(dtype)}, ptr {base}, {kind} {name}")
+
+    def access(self, dtype: DType, pointer: str, scattered: bool, value: str | None = None) -> str:
+        """Load, or store `value`, in the active lanes."""
+        kind, rest = self.type(dtype), (("i32", "1"), (self.type(BOOL), self.mask))
+        target = f"<{self.lanes} x ptr>" if scattered else "ptr", pointer
+        overload = f"{self.suffix(dtype)}.{f'v{self.lanes}' if scattered else ''}p0"
+        if value is None:
+            function = f"masked.{'gather' if scattered else 'load'}.{overload}"
+            return self.call(kind, function, target, *rest, (kind, "zeroinitializer"))
+        function = f"masked.{'scatter' if scattered else 'store'}.{overload}"
+        return self.call("void", function, (kind, value), target, *rest)
 
     def visit_load(self, node: Value) -> None:
-        shape = self.shape(node.args[0])
-        stored, pointer = self.address(node, shape == _VARYING)
-        vector = shape != _UNIFORM
-        kind = self.type(stored, vector)
-        rest = ("i32", "1"), (self.type(BOOL), self.mask), (kind, "zeroinitializer")
+        shape, stored = self.shape(node.args[0]), U8 if node.dtype is BOOL else node.dtype
+        pointer = self.pointer(stored, f"%a{node.attr}", node.args[0], shape == _VARYING)
+        kind = self.type(stored, shape != _UNIFORM)
         if shape == _UNIFORM:
             name = self.emit(f"load {kind}, ptr {pointer}, align 1")
-        elif shape == _CONSECUTIVE:
-            name = self.call(kind, f"masked.load.{self.suffix(stored)}.p0", ("ptr", pointer), *rest)
         else:
-            pointers = f"<{self.lanes} x ptr>", pointer
-            name = self.call(kind, f"masked.gather.{self.suffix(stored)}.v{self.lanes}p0", pointers, *rest)
+            name = self.access(stored, pointer, shape == _VARYING)
         if node.dtype is BOOL:
             name = self.emit(f"icmp ne {kind} {name}, zeroinitializer")
-        self.define(node, name, _VARYING if vector else _UNIFORM)
+        self.define(node, name, _UNIFORM if shape == _UNIFORM else _VARYING)
 
     def visit_store(self, node: Value) -> None:
-        scatter = self.shape(node.args[0]) != _CONSECUTIVE
-        stored, pointer = self.address(node, scatter)
-        value, kind = self.vector(node.args[1]), self.type(stored)
+        scattered, stored = self.shape(node.args[0]) != _CONSECUTIVE, U8 if node.dtype is BOOL else node.dtype
+        pointer = self.pointer(stored, f"%a{node.attr}", node.args[0], scattered)
+        value = self.vector(node.args[1])
         if node.dtype is BOOL:
-            value = self.emit(f"zext {self.type(BOOL)} {value} to {kind}")
-        function, target = f"masked.store.{self.suffix(stored)}.p0", "ptr"
-        if scatter:
-            function, target = (
-                f"masked.scatter.{self.suffix(stored)}.v{self.lanes}p0",
-                f"<{self.lanes} x ptr>",
-            )
-        self.call(
-            "void", function, (kind, value), (target, pointer), ("i32", "1"), (self.type(BOOL), self.mask)
-        )
+            value = self.emit(f"zext {self.type(BOOL)} {value} to {self.type(stored)}")
+        self.access(stored, pointer, scattered, value)
+
+    def visit_local(self, node: Value) -> None:
+        self.names[node.id] = self.allocate(f"[{node.attr} x {self.type(node.dtype)}]")
+
+    def local_access(self, node: Value, value: str | None = None) -> str:
+        cells, index = node.args[:2]
+        row = f"getelementptr [{self.lanes} x {_scalar_type(node.dtype)}], ptr {self.scalar(cells)}"
+        if self.shape(index) != _UNIFORM:
+            places = f"{self.type(I32)} {self.vector(index)}, {self.type(I32)} {self.steps(I32)}"
+            return self.access(node.dtype, self.emit(f"{row}, {places}"), True, value)
+        pointer = self.emit(f"{row}, i32 {self.scalar(index)}")
+        if value is None:
+            return self.emit(f"load {self.type(node.dtype)}, ptr {pointer}")
+        self.update(node.dtype, pointer, value)
+        return ""
+
+    def visit_local_load(self, node: Value) -> None:
+        self.define(node, self.local_access(node), _VARYING)
+
+    def visit_local_store(self, node: Value) -> None:
+        self.local_access(node, self.vector(node.args[2]))
 
     def scratch_address(self, node: Value) -> str:
         if self.shape(node.args[0]) != _UNIFORM:
@@ -273,11 +293,16 @@ class _Renderer:
             node, self.emit(f"load {self.type(node.dtype)}, ptr {self.scalar(node.args[0])}"), _VARYING
         )
 
+    def update(self, dtype: DType, cell: str, new: str) -> None:
+        """Store to private memory, whose idle lanes matter only inside a masked block."""
+        kind = self.type(dtype)
+        if self.mask != self.outermost_mask:
+            old = self.emit(f"load {kind}, ptr {cell}")
+            new = self.emit(f"select {self.type(BOOL)} {self.mask}, {kind} {new}, {kind} {old}")
+        self.lines.append(f"store {kind} {new}, ptr {cell}")
+
     def visit_set(self, node: Value) -> None:
-        kind, cell = self.type(node.dtype), self.scalar(node.args[0])
-        old, new = self.emit(f"load {kind}, ptr {cell}"), self.vector(node.args[1])
-        value = self.emit(f"select {self.type(BOOL)} {self.mask}, {kind} {new}, {kind} {old}")
-        self.lines.append(f"store {kind} {value}, ptr {cell}")
+        self.update(node.dtype, self.scalar(node.args[0]), self.vector(node.args[1]))
 
     def masked(self, condition: str, nodes: list[Value]) -> None:
         outer, kind = self.mask, self.type(BOOL)

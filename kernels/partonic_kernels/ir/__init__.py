@@ -22,6 +22,7 @@ from partonic_kernels.ir.functions import (
     bitcast,
     cast,
     clip,
+    fabs,
     floor,
     isfinite,
     maximum,
@@ -32,13 +33,13 @@ from partonic_kernels.ir.functions import (
     where,
 )
 from partonic_kernels.ir.graph import Scalar, Value, is_zero
-from partonic_kernels.ir.kernel import Array, Kernel, Scratch, Team, Variable
+from partonic_kernels.ir.kernel import Array, Kernel, Local, Scratch, Team, Variable
 from partonic_kernels.ir.types import BOOL, F32, F64, I32, I64, U8, U32, U64, DType
 
 __all__ = [
     "BOOL", "F32", "F64", "I32", "I64", "U8", "U32", "U64",
-    "Array", "DType", "Kernel", "Scalar", "Scratch", "Team", "Value", "Variable",
-    "acos", "asin", "asinh", "atan", "atan2", "bitcast", "cast", "clip", "cos", "cosh", "exp", "floor",
+    "Array", "DType", "Kernel", "Local", "Scalar", "Scratch", "Team", "Value", "Variable",
+    "acos", "asin", "asinh", "atan", "atan2", "bitcast", "cast", "clip", "cos", "cosh", "exp", "fabs", "floor",
     "is_zero", "isfinite", "log", "log1p", "maximum", "minimum", "power", "rounded_product", "rsqrt",
     "sin", "sincos", "sinh", "sqrt", "tan", "tanh", "where",
 ]  # fmt: skip

@@ -6,7 +6,7 @@ They have no branches, so they vectorise, and they are good to a few units in th
 import math
 from collections.abc import Sequence
 
-from partonic_kernels.ir.functions import bitcast, cast, clip, maximum, minimum, sqrt, where
+from partonic_kernels.ir.functions import bitcast, cast, clip, fabs, maximum, minimum, sqrt, where
 from partonic_kernels.ir.graph import Scalar, Value
 from partonic_kernels.ir.types import F64, I32, I64
 
@@ -113,8 +113,8 @@ def atan2(y: Scalar, x: Scalar) -> Scalar:
     """The angle of the finite point (x, y), in (-pi, pi]; 0 at the origin."""
     if not isinstance(x, Value) and not isinstance(y, Value):
         return math.atan2(y, x)
-    steep = abs(y) > abs(x)
-    low, high = where(steep, abs(x), abs(y)), where(steep, abs(y), abs(x))
+    steep = fabs(y) > fabs(x)
+    low, high = where(steep, fabs(x), fabs(y)), where(steep, fabs(y), fabs(x))
     far, middle = low > high * math.tan(3 * math.pi / 16), low > high * math.tan(math.pi / 16)
     slope = where(far, 1.0, where(middle, math.tan(math.pi / 8), 0.0))
     t = (low - slope * high) / maximum(high + slope * low, 5e-324)
@@ -139,7 +139,7 @@ def asin(x: Scalar) -> Scalar:
 
 def sinh(x: Scalar) -> Scalar:
     series = x * _polynomial(x * x, [1 / math.factorial(2 * k + 1) for k in range(8)])
-    return where(abs(x) < 0.5, series, (exp(x) - 1 / exp(x)) * 0.5)
+    return where(fabs(x) < 0.5, series, (exp(x) - 1 / exp(x)) * 0.5)
 
 
 def cosh(x: Scalar) -> Scalar:
@@ -147,12 +147,12 @@ def cosh(x: Scalar) -> Scalar:
 
 
 def tanh(x: Scalar) -> Scalar:
-    bounded = where(abs(x) > 20, clip(x, -20.0, 20.0), x)
+    bounded = where(fabs(x) > 20, clip(x, -20.0, 20.0), x)
     return sinh(bounded) / cosh(bounded)
 
 
 def asinh(x: Scalar) -> Scalar:
-    size = abs(x)
+    size = fabs(x)
     result = log1p(where(size > 1e8, 2 * size - 1, size + x * x / (1 + sqrt(1 + x * x))))
     return where(x < 0, -result, result)
 

@@ -58,8 +58,13 @@ def clip(x: Scalar, low: Scalar, high: Scalar) -> Scalar:
     return minimum(maximum(low, x), high)
 
 
+def fabs(x: Scalar) -> Scalar:
+    """`abs`, with a type that checkers can follow."""
+    return x.__abs__()
+
+
 def isfinite(x: Scalar) -> Scalar:
-    return abs(x) < math.inf
+    return fabs(x) < math.inf
 
 
 def sqrt(x: Scalar) -> Scalar:

@@ -183,7 +183,7 @@ class Value:
     __rxor__ = __xor__
 
     def __invert__(self) -> Value:
-        return self ^ (~np.zeros((), self.dtype.numpy)).item()
+        return binary("xor", self, (~np.zeros((), self.dtype.numpy)).item())
 
     def __lshift__(self, other: Scalar) -> Value:
         return binary("shl", self, other)

@@ -74,6 +74,25 @@ class Variable:
         cell.graph.effect("set", cell.dtype, cell, cell.graph.constant(value, cell.dtype))
 
 
+class Local:
+    """An array that belongs to one event and starts undefined. It is fastest if all events use one index."""
+
+    def __init__(self, graph: Graph, length: int, dtype: DType) -> None:
+        if dtype is BOOL:
+            raise TypeError("a local array holds numbers")
+        self._cells = graph.effect("local", dtype, attr=length)
+
+    def _index(self, index: Scalar) -> Value:
+        return self._cells.graph.constant(cast(index, I32), I32)
+
+    def __getitem__(self, index: Scalar) -> Value:
+        return self._cells.graph.effect("local_load", self._cells.dtype, self._cells, self._index(index))
+
+    def __setitem__(self, index: Scalar, value: Scalar) -> None:
+        graph, dtype = self._cells.graph, self._cells.dtype
+        graph.effect("local_store", dtype, self._cells, self._index(index), graph.constant(value, dtype))
+
+
 class Scratch:
     """A team's memory, in cells of two numbers: `offset` counts numbers from the start of cell `cell`."""
 
@@ -113,7 +132,7 @@ class Kernel(Graph):
         self.threads = team.lanes * team.workers if team else 128
         """Threads in a GPU block."""
         self.resident_blocks = 1
-        """How many blocks should fit on a GPU multiprocessor at once; more leave each thread fewer registers."""
+        """How many blocks should fit on a GPU multiprocessor; more leave each thread fewer registers."""
         self.index = self.leaf("index", I64)
         self.size = self.leaf("size", I64)
         self.copy = self.leaf("copy", I32)
@@ -150,6 +169,9 @@ class Kernel(Graph):
     def variable(self, initial: Scalar, dtype: DType = F64) -> Variable:
         return Variable(self, initial, initial.dtype if isinstance(initial, Value) else dtype)
 
+    def local(self, length: int, dtype: DType = F64) -> Local:
+        return Local(self, length, dtype)
+
     def _loop(self, count: Scalar, first_worker: int | None) -> Iterator[Value]:
         loop = self.effect("loop", I32, self.constant(cast(count, I32), I32), attr=first_worker)
         self.enter(loop)
@@ -178,7 +200,7 @@ class Kernel(Graph):
         self.tally_bins = bins
 
     def fill(self, bin_number: Scalar, weight: Scalar, where: Scalar = True) -> None:
-        """Add to a bin of the tally. All events reach this together: not in `when` or a loop of varying length."""
+        """Add to a bin. All events must reach this together: not in `when` or a loop of varying length."""
         if self._masks or not self.tally_bins:
             raise ValueError("fill needs a tally, and takes `where` in place of a `when` block")
         number = self.constant(cast(bin_number, I32), I32)

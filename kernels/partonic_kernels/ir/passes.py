@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from partonic_kernels.ir.graph import Graph, Value
 
-_EFFECTS = frozenset({"store", "scratch_store", "set", "fill", "barrier", "loop", "when"})
+_EFFECTS = frozenset({"store", "local_store", "scratch_store", "set", "fill", "barrier", "loop", "when"})
 _ARITHMETIC = frozenset({"add", "sub", "mul", "rmul", "div", "sqrt", "rsqrt"})
 
 
