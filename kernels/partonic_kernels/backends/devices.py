@@ -51,9 +51,7 @@ def resolve_device(device: str) -> str:
 def get_backend(device: str = "auto") -> Backend:
     """The back end for "cpu", "cuda" (the current GPU) or "auto"."""
     if resolve_device(device) == "cpu":
-        from partonic_kernels.backends.cpu import CpuBackend
-
-        return CpuBackend()
+        return _cpu_backend()
     try:
         import cupy
 
@@ -61,6 +59,13 @@ def get_backend(device: str = "auto") -> Backend:
     except (ImportError, RuntimeError) as error:
         cause = " ".join(str(error).split())
         raise DeviceError(f"a GPU is present but unusable ({cause}): {_INSTALL}") from error
+
+
+@functools.cache
+def _cpu_backend() -> Backend:
+    from partonic_kernels.backends.cpu import CpuBackend
+
+    return CpuBackend()
 
 
 @functools.cache

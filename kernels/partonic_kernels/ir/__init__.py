@@ -39,7 +39,7 @@ from partonic_kernels.ir.types import BOOL, F32, F64, I32, I64, U8, U32, U64, DT
 __all__ = [
     "BOOL", "F32", "F64", "I32", "I64", "U8", "U32", "U64",
     "Array", "DType", "Kernel", "Local", "Scalar", "Scratch", "Team", "Value", "Variable",
-    "acos", "asin", "asinh", "atan", "atan2", "bitcast", "cast", "clip", "cos", "cosh", "exp", "fabs", "floor",
-    "is_zero", "isfinite", "log", "log1p", "maximum", "minimum", "power", "rounded_product", "rsqrt",
-    "sin", "sincos", "sinh", "sqrt", "tan", "tanh", "where",
+    "acos", "asin", "asinh", "atan", "atan2", "bitcast", "cast", "clip", "cos", "cosh", "exp", "fabs",
+    "floor", "is_zero", "isfinite", "log", "log1p", "maximum", "minimum", "power", "rounded_product",
+    "rsqrt", "sin", "sincos", "sinh", "sqrt", "tan", "tanh", "where",
 ]  # fmt: skip

@@ -1,0 +1,1 @@
+"""From a process to its matrix element: diagrams, colour, helicities, schedules and the engine."""
