@@ -1,1 +1,57 @@
-"""Leading-order collider simulation on GPUs and CPUs."""
+"""Leading-order collider simulation on GPUs and CPUs.
+
+Each name is imported on first use, so that `import partonic` is quick and makes no CUDA call.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from partonic.arrays import PDF, histogram
+    from partonic.driver import run
+    from partonic.job import Job
+    from partonic.matrix_element import MatrixElement
+    from partonic.merging import merge
+    from partonic.result import Result
+    from partonic.slurm.elastic import slurm_cluster
+    from partonic_kernels.errors import DeviceError, InputError, PartonicError
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "PDF",
+    "DeviceError",
+    "InputError",
+    "Job",
+    "MatrixElement",
+    "PartonicError",
+    "Result",
+    "histogram",
+    "merge",
+    "run",
+    "slurm_cluster",
+]
+
+_MODULES = {
+    "PDF": "partonic.arrays",
+    "DeviceError": "partonic_kernels.errors",
+    "InputError": "partonic_kernels.errors",
+    "Job": "partonic.job",
+    "MatrixElement": "partonic.matrix_element",
+    "PartonicError": "partonic_kernels.errors",
+    "Result": "partonic.result",
+    "histogram": "partonic.arrays",
+    "merge": "partonic.merging",
+    "run": "partonic.driver",
+    "slurm_cluster": "partonic.slurm.elastic",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'partonic' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from partonic.cli import main
+
+main()

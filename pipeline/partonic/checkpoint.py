@@ -1,0 +1,46 @@
+"""All that a run has finished."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from partonic.kept import KeptFiles, Sample
+from partonic.storage import digest
+from partonic.tree import Ledger
+from partonic.work import Source
+from partonic_kernels.sampling.state import State
+from partonic_kernels.sampling.tally import Tally
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    job: str
+    """The digest of the job's identity."""
+    release: str
+    """Of Partonic. Another release may make other points from the same numbers, so it cannot carry on."""
+    device: str
+    """The kind of device that the run began on, which fixes its chunks and its training for good."""
+    chunk_points: int
+    state: State
+    training: Ledger[Tally] = field(default_factory=Ledger)
+    """The round of training that `state` asks for."""
+    integration: Ledger[Tally] = field(default_factory=Ledger)
+    """Whole chunks only, so that it can be extended."""
+    survey: Ledger[Tally] = field(default_factory=Ledger)
+    """The integration carried on, where it was too short to place the maximum weight."""
+    unweighting: tuple[float, float] = (0.0, 0.0)
+    """The maximum weight and the expected efficiency that `events` was made with."""
+    events: Ledger[KeptFiles] = field(default_factory=Ledger)
+    hardware: tuple[str, ...] = ()
+    """The models of device that did the work."""
+
+    @property
+    def event_state(self) -> State:
+        return replace(self.state, maximum=self.unweighting[0], efficiency=self.unweighting[1])
+
+    def kept_folder(self, work: Path) -> Path:
+        """Named after what makes its files, so that a task left from an earlier run cannot spoil them."""
+        return work / f"kept-{digest([self.job, self.unweighting])}"
+
+    def sample(self, source: Source, work: Path, count: int) -> Sample:
+        assert self.events.prefix is not None
+        return Sample(source, self.event_state, self.kept_folder(work), self.events.prefix, count)

@@ -1,0 +1,111 @@
+"""Getting a Dask client: the caller's, or one for a scheduler's address or a cluster on this machine."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+import dask.config
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+
+from partonic_kernels.backends import resolve_device
+from partonic_kernels.errors import InputError, PartonicError
+
+LOOPBACK = "127.0.0.1"
+MOST_WORKERS = 1024
+
+WORKER_CONFIG = {
+    # Dask's low threshold would hand every large temporary array back to the system, to be faulted in again.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # The profiler takes the interpreter from the thread that feeds the device, a hundred times a second.
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@contextmanager
+def _without_main() -> Iterator[None]:
+    """Keep new processes from running the user's script again, so that it needs no `__main__` guard.
+
+    multiprocessing leaves a main module alone if its spec is named "__main__". Functions defined in the
+    script reach the workers by value.
+    """
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+@contextmanager
+def any_free_port() -> Iterator[None]:
+    """If the dashboard's port is taken, Dask takes another and warns, though we show the true address."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Port \d+ is already in use")
+        yield
+
+
+@contextmanager
+def local_cluster(device: str = "auto", workers: int | None = None) -> Iterator[LocalCluster]:
+    """One worker for each GPU, or for each core without one. Everything listens on loopback only."""
+    options: dict[str, Any] = {
+        "host": LOOPBACK,
+        "dashboard_address": f"{LOOPBACK}:8787",
+        "threads_per_worker": 1,
+        "memory_limit": None,
+        "silence_logs": logging.CRITICAL,
+    }
+    with ExitStack() as stack:
+        stack.enter_context(_without_main())
+        stack.enter_context(dask.config.set(WORKER_CONFIG))
+        with any_free_port():
+            if resolve_device(device) == "cuda":
+                from partonic.gpu_cluster import GpuCluster
+
+                cluster = GpuCluster(n_workers=workers, **options)
+            else:
+                stack.enter_context(dask.config.set({"distributed.diagnostics.nvml": False}))
+                cluster = LocalCluster(n_workers=workers or CPU_COUNT, **options)
+        yield stack.enter_context(cluster)
+
+
+def check_request(client: Client | None, device: str, workers: int | None, scheduler: str | None) -> None:
+    """Raise what `connect` would, short of starting anything."""
+    if sum(choice is not None for choice in (client, workers, scheduler)) > 1:
+        raise InputError(
+            "give only one of client, scheduler and workers, which sets the size of a local cluster"
+        )
+    if client is not None and not isinstance(client, Client):
+        raise InputError(f"client must be a dask.distributed.Client, not a {type(client).__name__}")
+    if workers is not None and not 1 <= workers <= MOST_WORKERS:
+        raise InputError(f"workers must be from 1 to {MOST_WORKERS}, not {workers}")
+    if (client is None and scheduler is None) or device not in ("auto", "cuda"):
+        resolve_device(device)
+
+
+@contextmanager
+def connect(
+    client: Client | None = None,
+    *,
+    device: str = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[Client]:
+    """`client` itself, which stays open, or a new client of `scheduler` or of a local cluster."""
+    check_request(client, device, workers, scheduler)
+    if client is not None:
+        yield client
+    elif scheduler is not None:
+        try:
+            client = Client(scheduler, set_as_default=False, timeout=10)
+        except (OSError, ValueError, RuntimeError, TypeError) as error:
+            raise PartonicError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+        with client:
+            yield client
+    else:
+        with local_cluster(device, workers) as cluster, Client(cluster, set_as_default=False) as client:
+            yield client

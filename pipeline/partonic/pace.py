@@ -1,0 +1,37 @@
+"""How much work goes into one task, and how much is in flight. It never changes a result."""
+
+import statistics
+from collections import deque
+from dataclasses import dataclass, field
+
+from partonic.tree import power_of_two
+
+FAN_IN = 4
+"""Tasks under one merge task; together they are a block."""
+SHORTEST, LONGEST = 0.3, 4.0
+"""Seconds in a task. The longest keeps a block, which a checkpoint waits for, well under a minute."""
+TASKS_PER_SECOND = 200
+"""What we ask of the scheduler at most, where tasks no longer than LONGEST allow it."""
+
+
+@dataclass
+class Pace:
+    most_chunks: int
+    """The limit for one task, whatever the time that it takes."""
+    timings: deque[float] = field(default_factory=lambda: deque(maxlen=15))
+    """Seconds per chunk in the latest tasks."""
+
+    def task_chunks(self, left: int, threads: int, elapsed: float) -> int:
+        """Chunks for a task with `left` chunks still to hand out, `elapsed` seconds into a stage."""
+        if not self.timings:
+            return 1
+        seconds = min(LONGEST, max(SHORTEST, threads / TASKS_PER_SECOND, elapsed / 200))
+        chunks = seconds / max(statistics.median(self.timings), 1e-6)
+        # Tasks shrink towards the end, so that all workers finish together.
+        chunks = max(chunks / 4, min(chunks, left / (2 * max(threads, 1))))
+        return power_of_two(min(chunks, self.most_chunks))
+
+
+def window(threads: int) -> int:
+    """The most blocks in flight. Dask gives a thread two tasks at a time, and each may hold up its block."""
+    return 2 * threads + 2
