@@ -74,6 +74,10 @@ class Backend(ABC):
     """NumPy or CuPy."""
     description: str
     """The model of the device."""
+    device: Any = None
+    """CuPy's handle of the GPU."""
+    shared_bytes = 0
+    """The most shared memory that a block of GPU threads can have."""
 
     def compile(self, kernel: Kernel) -> Launcher:
         """Render, compile (or read from the disk cache) and load."""

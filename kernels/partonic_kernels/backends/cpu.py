@@ -48,7 +48,7 @@ def _library(source: str) -> Any:
 class CpuBackend(Backend):
     name = "cpu"
     xp = np
-    description = llvm.get_host_cpu_name()
+    description = f"{llvm.get_host_cpu_name()} ({_VECTOR_BITS}-bit vectors)"
 
     @staticmethod
     def _source(kernel: Kernel) -> str:

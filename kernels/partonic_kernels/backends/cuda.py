@@ -24,7 +24,7 @@ class CudaBackend(Backend):
         self.device = cupy.cuda.Device()
         properties = cupy.cuda.runtime.getDeviceProperties(self.device.id)
         self.description = properties["name"].decode()
-        self.shared_bytes: int = properties["sharedMemPerBlockOptin"]
+        self.shared_bytes = properties["sharedMemPerBlockOptin"]
 
     @staticmethod
     def _source(kernel: Kernel) -> str:

@@ -1,0 +1,271 @@
+"""The matrix element of one process on one device."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partonic_kernels.amplitude.batch import Batch
+from partonic_kernels.amplitude.diagrams import Diagram, identify, subdiagrams
+from partonic_kernels.amplitude.evaluator import Evaluator
+from partonic_kernels.amplitude.kinematics import PRECISIONS, TOLERANCE, checks
+from partonic_kernels.amplitude.limits import LIMITS, check_limit
+from partonic_kernels.amplitude.planner import Plan, Request, make_plan
+from partonic_kernels.amplitude.process import Process
+from partonic_kernels.amplitude.readout import readout
+from partonic_kernels.amplitude.skeleton import centred
+from partonic_kernels.amplitude.syntax import describe
+from partonic_kernels.amplitude.tuning import Schedule, Target
+from partonic_kernels.backends import get_backend
+from partonic_kernels.errors import InputError, unknown
+from partonic_kernels.model.model import Model
+
+_STRONGEST = 1e3
+"""The largest alpha_s that is taken for one."""
+
+
+class Selection(NamedTuple):
+    me2: Any
+    helicity: Any
+    """Indices into `helicities`."""
+    colour_flow: Any
+    """Indices into `colour_flows`."""
+
+
+def _check_size(process: Process, model: Model) -> None:
+    particles = [model.particles[pdg] for pdg in process.pdg]
+    octets, lines = sum(p.colour == 8 for p in particles), sum(abs(p.colour) == 3 for p in particles) // 2
+    check_limit("colour flows", max(lines, 1) * math.factorial(max(octets + lines - 1, 0)))
+    check_limit("helicity configurations", math.prod(min(p.spin, 3 if p.mass else 2) for p in particles))
+
+
+class Engine:
+    """Squared matrix elements, summed over final and averaged over initial spins and colours.
+
+    Momenta have the shape (..., legs, 4), as (E, px, py, pz) in GeV, and any strides. Host momenta give NumPy
+    arrays, and an error if they are not physical. Device momenta give CuPy arrays on the current stream, with
+    no synchronisation, and NaN if they are not physical. `alpha_s` is a number, one for each event, or None
+    for the model's. An engine may be used from several threads at once. Kernels are compiled on first use.
+
+    `partonic_frame` promises physical momenta with leg 1 along +z and leg 2 along -z, and skips the checks.
+    """
+
+    def __init__(
+        self,
+        process: Process,
+        model: Model,
+        *,
+        widths: str = "auto",
+        precision: str = "double",
+        device: str = "auto",
+        partonic_frame: bool = False,
+        schedule: Schedule | None = None,
+    ) -> None:
+        if precision not in PRECISIONS:
+            raise unknown("precision", precision, PRECISIONS)
+        self.process, self.model, self.precision = process, model, precision
+        self._options = {
+            "widths": widths,
+            "precision": precision,
+            "device": device,
+            "partonic_frame": partonic_frame,
+            "schedule": schedule,
+        }
+        _check_size(process, model)
+        self._skeleton = centred(process, model, widths)
+        blueprint = self._skeleton.blueprint
+        if not blueprint.closings:
+            raise InputError(f"{describe(process, model)!r} has no tree diagram in the model {model.name!r}")
+        self.backend = get_backend(device)
+        target = Target(type(self.backend), self.backend.description, self.backend.shared_bytes)
+        self._request = Request(blueprint, target, precision, partonic_frame, schedule=schedule)
+        self.plan: Plan = make_plan(self._request)
+
+        self.masses: NDArray[np.float64] = np.array([abs(model.particles[pdg].mass) for pdg in process.pdg])
+        self.helicities: NDArray[np.int64] = np.array(
+            list(itertools.product(*(leg.helicities for leg in blueprint.legs)))
+        )
+        """(configurations, legs), in the frame of the momenta; +-1 stands for +-1/2 for fermions."""
+        self.colour_flows = self.plan.colour_flows
+        """(flows, legs, 2): Les Houches colour and anticolour tags."""
+        powers = set(map(blueprint.power, blueprint.closings))
+        self.alpha_s_power: int | None = powers.pop() if len(powers) == 1 else None
+        """The power of alpha_s to which the result is proportional, or None if several are mixed."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"process": self.process, "model": self.model, **self._options}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Engine.__init__(self, **state)
+
+    def _load(self, plan: Plan) -> Evaluator:
+        return Evaluator(plan, self.backend, self._skeleton.values, self.precision)
+
+    @functools.cached_property
+    def _sum(self) -> Evaluator:
+        return self._load(self.plan)
+
+    @functools.cached_property
+    def _detail(self) -> Evaluator:
+        return self._load(make_plan(self._request._replace(mode="detail")))
+
+    @functools.cached_property
+    def _diagrams(self) -> list[Diagram]:
+        found = list(itertools.islice(subdiagrams(self._skeleton.blueprint), LIMITS["channels"] + 1))
+        check_limit("channels", len(found))
+        return [identify(diagram, self._skeleton, self.model) for diagram in found]
+
+    @functools.cached_property
+    def channels(self) -> tuple[Diagram, ...]:
+        """The diagrams with only three-point vertices, each given by its propagators."""
+        return tuple(dict.fromkeys(self._diagrams))
+
+    @functools.cached_property
+    def _channels(self) -> Evaluator:
+        if not self.channels:
+            raise InputError(
+                "the process has no channel: each of its diagrams has a vertex of four or more legs"
+            )
+        numbers = {channel: number for number, channel in enumerate(self.channels)}
+        channel_of = tuple(numbers[diagram] for diagram in self._diagrams)
+        return self._load(make_plan(self._request._replace(mode="channels", channel_of=channel_of)))
+
+    def _batch(self, momenta: Any) -> Batch:
+        return Batch(momenta, len(self.masses), self.backend)
+
+    def _evaluate(
+        self,
+        evaluator: Evaluator,
+        batch: Batch,
+        alpha_s: Any,
+        results: Sequence[Any],
+        read: Callable[..., object] | None,
+        averaged: bool = True,
+    ) -> None:
+        """Fill flat `results` piece by piece, with `read(size, rows, piece, *room for each result)`."""
+        alpha_s = self.model.alpha_s if alpha_s is None else alpha_s
+        if not (isinstance(alpha_s, float) and 0 <= alpha_s <= _STRONGEST):
+            alpha_s = batch.per_event(alpha_s, "alpha_s", "fiu", (0, _STRONGEST))
+        scale = 1 / self._skeleton.denominator if averaged else 1.0
+        for piece in batch.pieces(evaluator.piece(4 * len(self.masses) * batch.is_copied)):
+            momenta = evaluator.xp.asarray(batch.momenta[piece])
+            rooms = [batch.room(result, piece) for result in results]
+            rows = evaluator.results(
+                momenta, batch.on_device(alpha_s, piece), scale, None if read else rooms[0]
+            )
+            if read:
+                read(len(momenta), rows, piece, *rooms)
+            for room, result in zip(rooms, results, strict=True):
+                batch.fetch(room, result, piece)
+        if batch.on_host and math.isnan(results[0].sum()):
+            self._explain(batch)
+
+    def _table(self, evaluator: Evaluator, name: str, batch: Batch, alpha_s: Any, table: Any = None) -> Any:
+        quantities = evaluator.rows[name]
+        table = batch.xp.empty((batch.size, quantities["length"])) if table is None else table
+
+        def read(size: int, rows: Any, _: slice, room: Any) -> None:
+            readout(self.backend, "table")(size, results=rows, table=room, **quantities)
+
+        averaged = name in ("sum", "helicities")
+        self._evaluate(evaluator, batch, alpha_s, [table], None if evaluator.is_direct else read, averaged)
+        return table.reshape((*batch.shape, quantities["length"]))
+
+    def __call__(self, momenta: Any, alpha_s: Any = None, out: Any = None) -> Any:
+        """The squared matrix element of each event, in MadGraph's normalisation."""
+        batch = self._batch(momenta)
+        if out is None:
+            return self._table(self._sum, "sum", batch, alpha_s).reshape(batch.shape)
+        target = batch.check_out(out)
+        others = (batch.momenta, alpha_s)
+        overlaps = any(
+            isinstance(a, batch.xp.ndarray) and batch.xp.may_share_memory(a, target) for a in others
+        )
+        if target.flags.c_contiguous and not overlaps:
+            self._table(self._sum, "sum", batch, alpha_s, target.reshape(batch.size, 1))
+        else:
+            target[...] = self._table(self._sum, "sum", batch, alpha_s).reshape(batch.shape)
+        return out
+
+    def per_helicity(self, momenta: Any, alpha_s: Any = None) -> Any:
+        """(..., len(helicities)), which sums to the matrix element."""
+        return self._table(self._detail, "helicities", self._batch(momenta), alpha_s)
+
+    def per_colour_flow(self, momenta: Any, alpha_s: Any = None) -> Any:
+        """(..., len(colour_flows)): MadGraph's `jamp2`, summed over helicities, with no colour factor or average."""
+        return self._table(self._detail, "flows", self._batch(momenta), alpha_s)
+
+    def per_channel(self, momenta: Any, alpha_s: Any = None) -> Any:
+        """(..., len(channels)): MadGraph's `amp2`, summed over helicities, with no colour factor or average."""
+        return self._table(self._channels, "channels", self._batch(momenta), alpha_s)
+
+    def select(
+        self, momenta: Any, alpha_s: Any = None, *, random_helicity: Any, random_colour: Any
+    ) -> Selection:
+        """The matrix element, with a helicity and a colour flow drawn by two random numbers in [0, 1].
+
+        As in MadGraph, the flow is drawn by `per_colour_flow` among those that are leading in colour.
+        """
+        batch, evaluator, draw = self._batch(momenta), self._detail, readout(self.backend, "draw")
+        randoms = {
+            "leading flows": batch.per_event(random_colour, "random_colour", "fiu", (0, 1)),
+            "helicities": batch.per_event(random_helicity, "random_helicity", "fiu", (0, 1)),
+        }
+
+        def read(size: int, rows: Any, piece: slice, total: Any, helicity: Any, flow: Any) -> None:
+            for (name, random), chosen in zip(randoms.items(), (flow, helicity), strict=True):
+                given = {"random": batch.on_device(random, piece), "fallback": evaluator.fallbacks[name]}
+                draw(size, results=rows, total=total, chosen=chosen, **given, **evaluator.rows[name])
+
+        results = [batch.xp.empty(batch.size, dtype) for dtype in (np.float64, np.int32, np.int32)]
+        self._evaluate(evaluator, batch, alpha_s, results, read)
+        return Selection(*(result.reshape(batch.shape) for result in results))
+
+    def channel_weight(self, momenta: Any, channel: Any, alpha_s: Any = None) -> Any:
+        """The share of `per_channel` that falls to `channel`: an index into `channels`, or one for each event."""
+        batch, evaluator = self._batch(momenta), self._channels
+        channel = batch.per_event(channel, "channel", "iu", (0, len(self.channels) - 1))
+
+        def read(size: int, rows: Any, piece: slice, share: Any) -> None:
+            chosen = batch.on_device(channel, piece, np.int32)
+            readout(self.backend, "share")(
+                size, results=rows, chosen=chosen, share=share, **evaluator.rows["channels"]
+            )
+
+        shares = batch.xp.empty(batch.size)
+        self._evaluate(evaluator, batch, alpha_s, [shares], read)
+        return shares.reshape(batch.shape)
+
+    def validate(self, momenta: Any) -> None:
+        """Raise an error that names the first event which is off shell or does not conserve momentum."""
+        self._explain(self._batch(momenta))
+
+    def _explain(self, batch: Batch) -> None:
+        incoming = len(self.process.incoming)
+        for piece in batch.pieces(1 << 16):
+            momenta = self.backend.to_host(batch.momenta[piece])
+            with np.errstate(all="ignore"):
+                failures = [
+                    c for c in checks(momenta.transpose(1, 2, 0), self.masses, incoming) if not c.passed.all()
+                ]
+            if not failures:
+                continue
+            passed, leg, component = min(failures, key=lambda check: check.passed.argmin())
+            event = momenta[passed.argmin()]
+            place = [int(n) for n in np.unravel_index(piece.start + passed.argmin(), batch.shape)]
+            where = f"the event at {place}" if place else "the event"
+            if leg is None:
+                before, after = event[:incoming, component].sum(), event[incoming:, component].sum()
+                name = ("E", "px", "py", "pz")[component]
+                raise InputError(
+                    f"{where} does not conserve {name}: {before:.9g} comes in, {after:.9g} goes out"
+                )
+            raise InputError(
+                f"in {where}, leg {leg + 1} ({self.model.particles[self.process.pdg[leg]].name}) has the momentum "
+                f"{event[leg].tolist()}, which is not (E, px, py, pz) with E > 0 and a mass of "
+                f"{self.masses[leg]:.9g} GeV to {TOLERANCE:g} of E^2"
+            )

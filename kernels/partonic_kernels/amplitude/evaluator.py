@@ -1,0 +1,84 @@
+"""A plan, loaded on a device together with its parameters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from partonic_kernels.amplitude.kinematics import COLUMNS, PACKED, PRECISIONS, STRIDED
+from partonic_kernels.amplitude.planner import Plan
+from partonic_kernels.backends import Backend
+
+_SCRATCH_BYTES = {"cpu": 1 << 21, "cuda": 1 << 29}
+_FEWEST_EVENTS = 64
+
+
+def _layout(momenta: Any) -> dict[str, Any]:
+    strides = [stride // 8 for stride in momenta.strides]
+    packed = momenta.flags.c_contiguous and (isinstance(momenta, np.ndarray) or momenta.data.ptr % 16 == 0)
+    return {
+        "layout": PACKED if packed else COLUMNS if strides[0] == 1 else STRIDED,
+        "momenta": momenta,
+        "packed": momenta if packed else None,
+        **{f"stride{axis}": stride for axis, stride in enumerate(strides)},
+    }
+
+
+class Evaluator:
+    """Nothing in it changes after construction, and scratch arrays belong to the call, so threads may share it."""
+
+    def __init__(self, plan: Plan, backend: Backend, values: Sequence[complex], precision: str) -> None:
+        self.plan = plan
+        self.xp = xp = backend.xp
+        self._launchers = [backend.load(program) for program in plan.programs]
+        self._dtype = PRECISIONS[precision][1].numpy
+        numbers = [
+            sum(factor * values[place] for place, factor in parameter) for parameter in plan.parameters
+        ]
+        self._parameters = xp.asarray(np.array(numbers, complex).view(float))
+        quantities = dict(plan.quantities)
+        if flows := quantities.get("flows"):
+            quantities["leading flows"] = flows._replace(first=np.where(plan.leading_flows, flows.first, -1))
+        self.rows = {
+            name: {
+                "first": xp.asarray(rows.first),
+                "length": len(rows.first),
+                "count": rows.count,
+                "step": rows.step,
+            }
+            for name, rows in quantities.items()
+        }
+        """The arguments of a readout kernel for each kind of quantity."""
+        self.fallbacks = {name: int(np.argmax(rows.first >= 0)) for name, rows in quantities.items()}
+        backend.synchronize()  # other streams will read these arrays
+        self.is_direct = len(plan.programs) == 1 and "sum" in quantities
+        """Whether the only row of the results is the matrix element."""
+        self.scratch_bytes = _SCRATCH_BYTES[backend.name]
+
+    def piece(self, copied_rows: int) -> int:
+        """How many events to take at once, if `copied_rows` numbers of each must also be brought to the device."""
+        rows = copied_rows + (0 if self.is_direct else self.plan.prepared_rows + self.plan.result_rows)
+        # An odd number of cache lines keeps the rows from competing for one set of the cache.
+        return (max(self.scratch_bytes // (8 * rows), _FEWEST_EVENTS) // 16 | 1) * 16 if rows else 1 << 62
+
+    def results(self, momenta: Any, alpha_s: Any, scale: float, out: Any = None) -> Any:
+        """The rows of results, times `scale`, for momenta of shape (events, legs, 4) on the device."""
+        size, per_event = len(momenta), not isinstance(alpha_s, float)
+        out = self.xp.empty((self.plan.result_rows, size)) if out is None else out
+        event = _layout(momenta) | {
+            "alpha_s": 0.0 if per_event else alpha_s,
+            "event_alpha_s": alpha_s if per_event else None,
+            "has_event_alpha_s": per_event,
+            "scale": scale,
+        }
+        if len(self._launchers) == 1:
+            self._launchers[0](size, parameters=self._parameters, results=out, **event)
+        else:
+            shared = {
+                "parameters": self._parameters,
+                "prepared": self.xp.empty((self.plan.prepared_rows, size), self._dtype),
+                "factors": self.xp.empty(size),
+            }
+            self._launchers[0](size, **shared, **event)
+            self._launchers[1](size, **shared, results=out)
+        return out

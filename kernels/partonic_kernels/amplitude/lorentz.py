@@ -1,0 +1,174 @@
+"""Lorentz structures in a canonical form, in which equal ones compare equal and like terms merge.
+
+The legs of a structure are numbered by role: 0 is the open leg, and its operands follow from 1. Every fermion
+is a column spinor, as in Denner et al. (Nucl. Phys. B387 (1992) 467), so Majorana particles need nothing extra:
+a chain of Dirac matrices always runs from its lower leg, which is charge-conjugated into a row, to its higher.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from partonic_kernels.amplitude.numbers import collect, snap
+from partonic_kernels.errors import InputError
+from partonic_kernels.model.model import Factor, Structure
+
+LEFT, RIGHT = 0, 1
+
+Vector = tuple[str, int]
+"""("wave", leg), ("momentum", leg) or ("axis", component)."""
+Parameter = tuple[tuple[int, complex], ...]
+"""A linear combination of a blueprint's values; empty for 1."""
+
+
+class Contraction(NamedTuple):
+    kind: str
+    """"dot", "epsilon", "chain" (slashed vectors, then a projector), "scalar" (a leg's value) or "norm"."""
+    vectors: tuple[Vector, ...] = ()
+    legs: tuple[int, ...] = ()
+    chirality: int = LEFT
+
+
+Product = tuple[Contraction, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Lorentz:
+    """The sum of number x coupling (one of a term's, or None) x product. Equal structures are one object."""
+
+    monomials: tuple[tuple[complex, int | None, Product], ...]
+    momenta: tuple[int, ...]
+    """The legs whose momenta it needs."""
+
+
+@functools.cache
+def interned(*monomials: tuple[complex, int | None, Product]) -> Lorentz:
+    vectors = {vector for _, _, product in monomials for part in product for vector in part.vectors}
+    return Lorentz(monomials, tuple(sorted(leg for kind, leg in vectors if kind == "momentum")))
+
+
+def parity(sequence: Sequence[int] | Sequence[Vector]) -> int:
+    """The sign of the permutation that sorts a sequence."""
+    order = sorted(range(len(sequence)), key=sequence.__getitem__)
+    return -1 if sum(a > b for a, b in itertools.combinations(order, 2)) % 2 else 1
+
+
+def _unsupported(what: str) -> InputError:
+    return InputError(f"the process needs {what}, which is not supported")
+
+
+def _dirac_terms(factors: Sequence[Factor]) -> Iterator[tuple[complex, tuple[int, ...], int]]:
+    """A product of Dirac matrices as numbers x gamma matrices (by their indices) x one projector."""
+    if not factors:
+        yield from ((1, (), LEFT), (1, (), RIGHT))
+        return
+    name, indices = factors[0].name, factors[0].indices[:-2]
+    for number, gammas, chirality in _dirac_terms(factors[1:]):
+        here = chirality ^ len(gammas) % 2
+        if name == "Sigma":  # i [gamma, gamma] / 4, as MadGraph evaluates it
+            yield 0.25j * number, indices + gammas, chirality
+            yield -0.25j * number, indices[::-1] + gammas, chirality
+        elif name == "Gamma5":
+            yield number if here == RIGHT else -number, gammas, chirality
+        elif name != ("ProjM" if here == RIGHT else "ProjP"):
+            yield number, indices + gammas, chirality
+
+
+def _chain_terms(
+    factors: Sequence[Factor], roles: Mapping[int, int]
+) -> Iterator[tuple[complex, tuple[int, ...], Contraction | None]]:
+    following = {factor.indices[-2]: factor for factor in factors}
+    starts = [index for index in following if index > 0]
+    if not factors:
+        yield 1, (), None
+        return
+    if len(starts) > 1:
+        raise _unsupported("a vertex with four fermions")
+    ordered, index = [], starts[0] if starts else 0
+    while index in following and len(ordered) < len(factors):
+        ordered.append(following[index])
+        index = ordered[-1].indices[-1]
+    if len(ordered) < len(factors) or index <= 0:
+        raise _unsupported("a transposed or closed chain of Dirac matrices")
+    row, column = roles[starts[0]], roles[index]
+    for number, gammas, chirality in _dirac_terms(ordered):
+        if row < column:
+            yield number, gammas, Contraction("chain", (), (row, column), chirality)
+        else:
+            flipped = Contraction("chain", (), (column, row), chirality ^ len(gammas) % 2)
+            yield number * (-1) ** len(gammas), gammas[::-1], flipped
+
+
+def _products(factors: Sequence[Factor], roles: Mapping[int, int]) -> Iterator[tuple[Product, complex]]:
+    dirac = [f for f in factors if f.name in ("Identity", "Gamma", "Gamma5", "ProjM", "ProjP", "Sigma")]
+    vectors: dict[int, Vector] = {position: ("wave", role) for position, role in roles.items()}
+    tensors: list[tuple[str, list[int]]] = []
+    for factor in factors:
+        if factor.name == "P":
+            vectors[label := 100 + len(vectors)] = "momentum", roles[factor.indices[1]]
+            tensors.append(("dot", [factor.indices[0], label]))
+        elif factor.name in ("Metric", "Epsilon"):
+            tensors.append(("dot" if factor.name == "Metric" else "epsilon", list(factor.indices)))
+        elif factor not in dirac:
+            raise _unsupported(f"the Lorentz tensor {factor.name}")
+
+    for number, gammas, chain in _chain_terms(dirac, roles):
+        parts = tensors + [("chain", list(gammas))] * (chain is not None)
+        # A metric with a summed index only renames that index.
+        while metric := next(
+            (p for p in parts if p[0] == "dot" and min(p[1]) < 0 and p[1][0] != p[1][1]), None
+        ):
+            old, new = sorted(metric[1])
+            parts = [(p[0], [new if i == old else i for i in p[1]]) for p in parts if p is not metric]
+        summed = sorted({index for _, indices in parts for index in indices if index < 0})
+        for axes in itertools.product(range(4), repeat=len(summed)):
+            named = vectors | {index: ("axis", axis) for index, axis in zip(summed, axes, strict=True)}
+            sign, product = (-1) ** sum(map(bool, axes)), []
+            for kind, indices in parts:
+                given = tuple(named[index] for index in indices)
+                if kind == "chain" and chain is not None:
+                    product.append(chain._replace(vectors=given))
+                else:
+                    sign *= parity(given) * (len(set(given)) == 4) if kind == "epsilon" else 1
+                    product.append(Contraction(kind, tuple(sorted(given))))
+            yield tuple(product), sign * number
+
+
+@functools.cache
+def products(
+    structure: Structure, roles: tuple[int, ...], scalars: tuple[int, ...]
+) -> dict[Product, complex]:
+    """A UFO structure, whose position n + 1 plays `roles[n]`. `scalars` are the roles of scalar operands."""
+    values = tuple(Contraction("scalar", (), (role,)) for role in scalars)
+    return collect(
+        (tuple(sorted(product + values)), monomial.coefficient * number)
+        for monomial in structure
+        for product, number in _products(monomial.factors, dict(enumerate(roles, 1)))
+    )
+
+
+def combine(
+    terms: Iterable[tuple[tuple[Product, int | None], complex]],
+) -> tuple[complex, Lorentz, tuple[Parameter, ...]] | None:
+    """A sum of number x product x value as one number, structure and list of couplings; None if it cancels."""
+    forms: dict[tuple[Product, bool], dict[int | None, complex]] = {}
+    for (product, value), number in collect(terms).items():
+        forms.setdefault((product, value is None), {})[value] = number
+    couplings: dict[Parameter, int] = {}
+    monomials = []
+    for (product, fixed), form in sorted(forms.items()):
+        number, slot = next(iter(form.values())), None
+        if not fixed:
+            parameter = tuple((value, snap(own / number)) for value, own in form.items() if value is not None)
+            slot = couplings.setdefault(parameter, len(couplings))
+        monomials.append((number, slot, product))
+    if not monomials:
+        return None
+    scale = min((number for number, _, _ in monomials), key=abs)
+    return (
+        scale,
+        interned(*((snap(n / scale), slot, product) for n, slot, product in monomials)),
+        tuple(couplings),
+    )

@@ -1,0 +1,72 @@
+"""Small kernels that turn the rows of a plan's results into what was asked for. They serve every process."""
+
+import functools
+from collections.abc import Callable
+
+from partonic_kernels import ir
+from partonic_kernels.backends import Backend, Launcher
+
+
+class _Quantities:
+    """The arguments that describe `planner.Rows`."""
+
+    def __init__(self, k: ir.Kernel) -> None:
+        self.k = k
+        self.results = k.input("results", ir.F64)
+        self.first = k.input("first", ir.I32)
+        self.length, self.count, self.step = (k.scalar(name, ir.I32) for name in ("length", "count", "step"))
+
+    def __getitem__(self, number: ir.Scalar) -> ir.Value:
+        k, first = self.k, self.first[number]
+        total = k.variable(0.0)
+        with k.when(first >= 0):
+            for turn in k.range(self.count):
+                total.set(
+                    total.get() + self.results[ir.cast(first + turn * self.step, ir.I64) * k.size + k.index]
+                )
+        return total.get()
+
+    def total(self) -> ir.Value:
+        total = self.k.variable(0.0)
+        for number in self.k.range(self.length):
+            total.set(total.get() + self[number])
+        return total.get()
+
+
+def _table(k: ir.Kernel, quantities: _Quantities) -> None:
+    """`table[event, quantity]`, all NaN for an invalid event."""
+    table, sample = k.output("table", ir.F64), quantities.results[k.index]
+    for number in k.range(quantities.length):
+        place = k.index * ir.cast(quantities.length, ir.I64) + ir.cast(number, ir.I64)
+        table[place] = ir.where(sample == sample, quantities[number], sample)
+
+
+def _draw(k: ir.Kernel, quantities: _Quantities) -> None:
+    """The quantity at which the running sum passes `random` x `total`. It is never one that vanishes."""
+    total = k.output("total", ir.F64)[k.index] = quantities.total()
+    threshold = total * ir.clip(k.input("random", ir.F64)[k.index], 0.0, 1.0)
+    below, chosen = k.variable(0.0), k.variable(k.scalar("fallback", ir.I32))
+    for number in k.range(quantities.length):
+        weight = quantities[number]
+        chosen.set(ir.where((weight > 0) & (below.get() <= threshold), number, chosen.get()))
+        below.set(below.get() + weight)
+    k.output("chosen", ir.I32)[k.index] = chosen.get()
+
+
+def _share(k: ir.Kernel, quantities: _Quantities) -> None:
+    """The quantity `chosen` over the sum of all."""
+    k.output("share", ir.F64)[k.index] = quantities[k.input("chosen", ir.I32)[k.index]] / quantities.total()
+
+
+_KERNELS: dict[str, Callable[[ir.Kernel, _Quantities], None]] = {
+    "table": _table,
+    "draw": _draw,
+    "share": _share,
+}
+
+
+@functools.cache
+def readout(backend: Backend, name: str) -> Launcher:
+    k = ir.Kernel(name)
+    _KERNELS[name](k, _Quantities(k))
+    return backend.compile(k)

@@ -1,0 +1,212 @@
+"""The staged schedule: a team computes an event's currents level by level in shared memory.
+
+The code holds one loop for each recipe of a level, and tables say what each turn works on, so it hardly grows
+with the process. A first kernel, with one thread per event, prepares the kinematics that all passes share.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from partonic_kernels import ir
+from partonic_kernels.amplitude.algebra import Pattern, Wave, assemble, parts
+from partonic_kernels.amplitude.currents import Current
+from partonic_kernels.amplitude.kinematics import Kinematics
+from partonic_kernels.amplitude.recipes import Recipe
+from partonic_kernels.amplitude.stages import Stages, Task
+
+
+class _Preparation:
+    """The first kernel, which writes `prepared[row, event]` and the normalisation."""
+
+    def __init__(self, event: Kinematics, stages: Stages, power: int) -> None:
+        self.event = event
+        self.graph = stages.graph
+        self.count = 0
+        self._rows: dict[Hashable, int] = {}
+        self._prepared = event.k.output("prepared", event.current_dtype)
+        event.k.output("factors", ir.F64)[event.k.index] = event.normalisation(power)
+        self.leg_rows: list[list[int]] = []
+        """For each leg in use, its first row in each pass."""
+
+    def _store(self, wave: Wave, pattern: Pattern) -> int:
+        k, first = self.event.k, self.count
+        for part, present in zip(parts(wave), pattern, strict=True):
+            if present:
+                self._prepared[self.count * k.size + k.index] = part
+                self.count += 1
+        return first
+
+    def row(self, kind: str, key: Any, pattern: Pattern) -> int:
+        if (kind, key) not in self._rows:
+            self._rows[kind, key] = self._store(self.event.quantity(kind, key), pattern)
+        return self._rows[kind, key]
+
+    def leg(self, current: Current, pattern: Pattern) -> int:
+        """The leg's place in `leg_rows`."""
+        number, graph = current.mask.bit_length() - 1, self.graph
+        waves = self.event.waves(number, graph.summed)
+        if current.state is None:
+            rows = [self._store(wave, pattern) for wave in waves]
+            self.leg_rows.append([rows[states[graph.looped.index(number)]] for states in graph.passes])
+        else:
+            self.leg_rows.append([self._store(waves[current.state], pattern)] * len(graph.passes))
+        return len(self.leg_rows) - 1
+
+
+class _Column(NamedTuple):
+    """What differs between the turns of a loop: `factor` x a column of a table (if any) + `offset`."""
+
+    number: int | None
+    factor: float
+    offset: float
+
+
+class _Table:
+    """The columns of one loop, stored turn by turn. Only those that no other determines are stored."""
+
+    def __init__(self) -> None:
+        self.columns: dict[tuple[float, ...], int] = {}
+        self.start = self.width = 0
+
+    def _add(self, values: tuple[float, ...]) -> int:
+        return self.columns.setdefault(values, len(self.columns))
+
+    def indices(self, values: Sequence[int]) -> _Column:
+        steps = tuple(value - values[0] for value in values)
+        return _Column(self._add(steps) if any(steps) else None, 1, values[0])
+
+    def numbers(self, values: Sequence[float]) -> _Column:
+        if len(set(values)) == 1:
+            return _Column(None, 0, values[0])
+        sign = 1 if values[0] > 0 else -1
+        return _Column(self._add(tuple(sign * value for value in values)), sign, 0)
+
+    def append_to(self, contents: list[float]) -> None:
+        """Rows are padded, so that a GPU reads several entries at once."""
+        self.start, self.width = len(contents), -(-len(self.columns) // 4) * 4
+        for row in zip(*self.columns, strict=True):
+            contents += [*row, *[0] * (self.width - len(row))]
+
+    def read(self, array: ir.Array, turn: ir.Value, column: _Column) -> ir.Scalar:
+        if column.number is None:
+            return column.offset
+        return column.factor * array[turn * self.width + (self.start + column.number)] + column.offset
+
+
+class _Loop:
+    """The tasks of one level that share a recipe."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        tasks: list[Task],
+        stages: Stages,
+        cells: dict[Current, int],
+        first: _Preparation,
+    ) -> None:
+        self.recipe = recipe
+        self.turns = len(tasks)
+        self.indices, self.numbers = _Table(), _Table()
+        self.inputs: dict[int, list[_Column]] = {}
+        for number, (kind, pattern) in enumerate(recipe.slots):
+            keys = [task.keys[number] for task in tasks]
+            if kind == "number":
+                halves = [key.real for key in keys], [key.imag for key in keys]
+                self.inputs[number] = [
+                    self.numbers.numbers(h) for h, used in zip(halves, pattern, strict=True) if used
+                ]
+            elif kind != "computed":
+                self.inputs[number] = [
+                    self.indices.indices([self._place(kind, key, pattern, cells, first) for key in keys])
+                ]
+        self.results = []
+        """For each result its place, and its pattern unless it is an output."""
+        for currents in zip(*(task.results for task in tasks), strict=True):
+            is_output = currents[0] in stages.outputs
+            places = [(stages.outputs if is_output else cells)[current] for current in currents]
+            self.results.append(
+                (self.indices.indices(places), None if is_output else stages.graph.patterns[currents[0]])
+            )
+
+    @staticmethod
+    def _place(kind: str, key: Any, pattern: Pattern, cells: dict[Current, int], first: _Preparation) -> int:
+        if kind == "stored":
+            return cells[key]
+        if kind == "parameter":
+            return first.event.parameters.place(key)
+        return first.leg(key, pattern) if kind == "leg" else first.row(kind, key, pattern)
+
+
+class _Body:
+    """The second kernel."""
+
+    def __init__(self, k: ir.Kernel, loops: Sequence[_Loop], first: _Preparation, outputs: int) -> None:
+        self.k = k
+        self.dtype = first.event.current_dtype
+        self.passes, self.outputs = len(first.graph.passes), outputs
+        indices: list[float] = []
+        numbers: list[float] = []
+        for loop in loops:
+            loop.indices.append_to(indices)
+            loop.numbers.append_to(numbers)
+        self.indices, self.numbers = k.table(indices, ir.I32), k.table(numbers, self.dtype)
+        self.leg_rows = k.table(first.leg_rows, ir.I32)
+        self.parameters = k.input("parameters", ir.F64)
+        self.prepared, self.factors = k.input("prepared", self.dtype), k.input("factors", ir.F64)
+        self.results = k.output("results", ir.F64)
+        self.scratch = k.scratch(self.dtype)
+
+    def _read(self, loop: _Loop, turn: ir.Value, slot: int) -> Wave:
+        k, (kind, pattern) = self.k, loop.recipe.slots[slot]
+        if kind == "number":
+            return assemble(pattern, (loop.numbers.read(self.numbers, turn, c) for c in loop.inputs[slot]))
+        place = loop.indices.read(self.indices, turn, loop.inputs[slot][0])
+        if kind == "stored":
+            return assemble(pattern, (self.scratch.load(place, n) for n in range(sum(pattern))))
+        if kind == "parameter":
+            return assemble(
+                pattern, (ir.cast(self.parameters[place + n], self.dtype) for n in (0, 1) if pattern[n])
+            )
+        if kind == "leg":
+            place = self.leg_rows[place * self.passes + k.copy]
+        start = ir.cast(place, ir.I64) * k.size + k.index
+        return assemble(pattern, (self.prepared[start + n * k.size] for n in range(sum(pattern))))
+
+    def trace(self, loop: _Loop, turn: ir.Value) -> None:
+        k = self.k
+        waves = loop.recipe.trace(lambda slot: self._read(loop, turn, slot))
+        for wave, (column, pattern) in zip(waves, loop.results, strict=True):
+            place = loop.indices.read(self.indices, turn, column)
+            if pattern is None:
+                row = ir.cast(k.copy * self.outputs + place, ir.I64)
+                self.results[row * k.size + k.index] = self.factors[k.index] * ir.cast(wave[0].re, ir.F64)
+            else:
+                present = (part for part, used in zip(parts(wave), pattern, strict=True) if used)
+                for offset, part in enumerate(present):
+                    self.scratch.store(place, offset, part)
+
+
+def trace_staged(event: Kinematics, stages: Stages, power: int, team: ir.Team) -> tuple[ir.Kernel, int]:
+    """Finish the event's kernel as the first, and return the second and the number of prepared rows.
+
+    The second kernel writes `results[pass, output, event]`.
+    """
+    cells, size = stages.allocate(odd_sizes=team.workers > 1 and team.lanes < 8)
+    first = _Preparation(event, stages, power)
+    levels = [
+        [_Loop(recipe, tasks, stages, cells, first) for (recipe, _), tasks in level.items()]
+        for level in stages.levels
+    ]
+    k = ir.Kernel("currents", team=team)
+    body = _Body(k, [loop for level in levels for loop in level], first, len(stages.outputs))
+    body.scratch.cells = size
+    per_warp = max(32 // team.lanes, 1)
+    for number, level in enumerate(levels):
+        if number:
+            k.barrier()
+        worker = 0
+        for loop in sorted(level, key=lambda loop: -len(loop.recipe.slots)):
+            for turn in k.share(loop.turns, worker):
+                body.trace(loop, turn)
+            worker += -(-loop.turns // per_warp) * per_warp  # so that no warp runs two recipes at once
+    return k, first.count
