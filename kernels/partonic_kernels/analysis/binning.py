@@ -55,7 +55,9 @@ def binning(bins: int | Iterable[float], limits: Iterable[float] | None = None) 
             raise InputError(f"an axis needs from 2 to {MAX_BINS + 1:,} bin edges, not {len(edges):,}")
         return Variable(edges)
     if isinstance(bins, bool) or not isinstance(bins, Integral) or not 1 <= bins <= MAX_BINS:
-        raise InputError(f"bins must be a whole number from 1 to {MAX_BINS:,} or a list of edges, not {bins!r}")
+        raise InputError(
+            f"bins must be a whole number from 1 to {MAX_BINS:,} or a list of edges, not {bins!r}"
+        )
     if limits is None:
         raise InputError(f"bins = {bins} needs a range, such as range = [0, 500]")
     ends = _increasing(limits, "the ends of a range")

@@ -1,15 +1,12 @@
 """The physics of a job, as plain data that travels to the workers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from partonic_kernels.analysis.binning import Binning
+from partonic_kernels.analysis.formulas import Formula
 
 DEFAULT_PDF = "NNPDF23_lo_as_0130_qed"
-
-Formula = str | Callable[[Any], Any]
-"""An expression such as "pt(j[0])", or a function of an `analysis.event.Event`, which is traced."""
 
 
 @dataclass(frozen=True)
@@ -67,3 +64,5 @@ class Physics:
     """How many widths the mass of a decay chain's resonance may be from its pole, or None for any."""
     histograms: tuple[Histogram, ...] = ()
     variations: Variations = Variations()
+    revision: str = ""
+    """Changes whenever a file or function named above does, so that nothing stale is taken from a cache."""

@@ -18,6 +18,10 @@ class State:
     """The probability that a point goes to each section."""
     probabilities: NDArray[np.float64]
     """Those of every choice of channel and of every knot of the VEGAS grids."""
+    fitted: int = 0
+    """How many of the rounds had enough points inside the cuts to count."""
+    typical: float = 1.0
+    """The root mean square weight in the last round."""
     maximum: float = 0.0
     """The weight that events are unweighted against, or 0 until `with_maximum` has set it."""
     efficiency: float = 0.0

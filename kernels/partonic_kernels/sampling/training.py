@@ -1,0 +1,70 @@
+"""Adapting channels, grids and the sections' shares to the tally of a round of training."""
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partonic_kernels.sampling.phase_space.tables import Channels
+from partonic_kernels.sampling.phase_space.vegas import KNOTS
+from partonic_kernels.sampling.tally import Sums
+
+Vector = NDArray[np.float64]
+
+_EVIDENCE = 20.0
+"""A grid is smoothed until it expects this many effective points under each knot."""
+_DOUBT = 2.0
+"""A change is damped as if this many more effective points had asked for none."""
+_WIDTHS = (0.6, 1.2, 2.5, 5, 10, 20)
+_GRID_FLOOR, _FAMILY_FLOOR = 0.004, 0.004
+"""The share of its first guess that each density keeps, so that no region is ever left out."""
+
+
+def adapted(channels: Channels, learned: Vector, sums: Sums, power: int) -> Vector:
+    """The next `learned` vector: each probability is multiplied by the mean weight of its points.
+
+    With `power` 1 that is the plain mean, which is steady with few points and fits the density to the
+    integrand. With 2 it is the root mean square, whose fixed point has the least variance (Kleiss and Pittau,
+    hep-ph/9405257) and a shorter tail.
+    """
+    peers, count = channels.peers, len(channels.peers)
+    total = np.array([np.bincount(peers, row)[peers] for row in sums[:, :count]])
+    families = learned[:count] * _factor(sums[:, :count], learned[:count], total, power)
+    families = families / np.bincount(peers, families)[peers]
+    families += _FAMILY_FLOOR * (channels.prior[:count] - families)
+
+    grids, knots = learned[count:].reshape(-1, KNOTS), sums[:, count:].reshape(2, -1, KNOTS)
+    total = knots.sum(axis=2, keepdims=True)
+    factors = np.ones_like(grids)
+    for width in reversed(_WIDTHS):
+        window = _window(width)
+        expected = grids @ window
+        trust = np.minimum(expected * _effective(total) / _EVIDENCE, 1) ** (1 if width == _WIDTHS[-1] else 3)
+        factors += trust * (_factor(knots @ window, expected, total, power) - factors)
+    grids = grids * factors
+    grids /= grids.sum(axis=1, keepdims=True)
+    return np.concatenate([families, grids.ravel() + _GRID_FLOOR * (channels.prior[count:] - grids.ravel())])
+
+
+def shares(old: Vector, sums: Sums, floor: float) -> Vector:
+    """Shares in proportion to each section's root mean square weight, of which `floor` is spread evenly."""
+    new = np.sqrt(old * sums[1])
+    return (1 - floor) * new / new.sum() + floor / len(new)
+
+
+def _effective(sums: Sums) -> Vector:
+    """The number of equal weights that would be as precise."""
+    return np.divide(sums[0] ** 2, sums[1], out=np.zeros_like(sums[0]), where=sums[1] > 0)
+
+
+def _factor(sums: Sums, expected: Vector, total: Sums, power: int) -> Vector:
+    whole = total[power - 1] * expected
+    ratio = np.divide(sums[power - 1], whole, out=np.ones_like(whole), where=whole > 0) ** (1 / power)
+    evidence = np.maximum(expected * _effective(total), _effective(sums))
+    return (ratio * evidence + _DOUBT) / (evidence + _DOUBT)
+
+
+@functools.cache
+def _window(width: float) -> Vector:
+    knots = np.arange(KNOTS)
+    return np.exp(-0.5 * ((knots[:, None] - knots) / width) ** 2)
