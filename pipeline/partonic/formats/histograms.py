@@ -24,7 +24,7 @@ def write_histograms(histograms: Mapping[str, Histogram], folder: Path) -> None:
     with (folder / "histograms.yoda").open("w", encoding="utf-8") as file:
         for name, histogram in histograms.items():
             for variation, part in variations_of(histogram).items():
-                suffix = f"[{_escaped(variation, also='.')}]" if variation else ""
+                suffix = f"[{_escaped(variation.replace(' ', '_'), also='.')}]" if variation else ""
                 file.writelines(_yoda(part, f"/PARTONIC/{_escaped(name)}{suffix}", name))
 
 
@@ -56,7 +56,7 @@ def _write_root(histograms: Mapping[str, Histogram], path: Path) -> None:
     objects = {}
     for name, histogram in histograms.items():
         for variation, part in variations_of(histogram).items():
-            folder = f".variations/{_escaped(variation, also='.')}" if variation else ""
+            folder = f".variations/{_escaped(variation.replace(' ', '_'), also='.')}" if variation else ""
             objects[_escaped(name) + folder] = part
     # An open file, since uproot takes some paths for addresses; and no UUID that names this host.
     with path.open("w+b") as sink, uproot.recreate(sink, uuid_function=uuid.uuid4) as file:  # noqa: SIM117

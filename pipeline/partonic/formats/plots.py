@@ -20,7 +20,7 @@ MAX_CURVES = 9
 
 Numbers = NDArray[np.float64]
 _IN_GEV = re.compile(r"(pt|e|m|mt|et|p[xyz]|ht)\([^()]*\)|met|ht|sqrt\(shat\)", re.IGNORECASE)
-_BANDS = {"scales": ("mu", "tab:orange"), "PDF members": ("pdf", "tab:green")}
+_BANDS = {"scales": ("muR=", "tab:orange"), "PDF members": ("member=", "tab:green")}
 
 
 def write_plots(histograms: Mapping[str, Histogram], folder: Path, unit: str = "pb") -> None:
@@ -33,7 +33,7 @@ def write_plots(histograms: Mapping[str, Histogram], folder: Path, unit: str = "
 
 
 def figure(histogram: Histogram, name: str, unit: str = "pb") -> Figure:
-    """Variations named mu... and pdf... are drawn as two envelopes, and any others as curves."""
+    """Scale variations and PDF members are drawn as two envelopes, and other variations as curves."""
     parts = variations_of(histogram)
     result = Figure(figsize=(6.4, 4.8), dpi=130)
     if parts[""].ndim == 2:
@@ -119,7 +119,7 @@ def _draw(axes: Axes, edges: Numbers, values: Numbers, errors: Numbers, varied: 
 
     curves = dict(varied)
     for label, (prefix, colour) in _BANDS.items():
-        if band := [curves.pop(name) for name in varied if re.match(prefix + r"[rf\W_\d]", name.lower())]:
+        if band := [curves.pop(name) for name in varied if name.startswith(prefix)]:
             low, high = np.min([values, *band], axis=0), np.max([values, *band], axis=0)
             style: dict[str, Any] = {"step": "post", "color": colour, "alpha": 0.35, "linewidth": 0}
             axes.fill_between(edges, steps(low), steps(high), label=f"range of {label}", **style)

@@ -1,0 +1,42 @@
+"""Event files, which are written as shards, side by side, and then joined in order."""
+
+import gzip
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from partonic.formats import lhe, parquet
+from partonic.formats.header import Header
+from partonic_kernels.sampling.events import EventBatch
+
+
+def encode(text: bytes | memoryview, format: str) -> bytes | memoryview:
+    """A stretch of an LHE file. In "lhe.gz" it is one gzip member, and members can be concatenated."""
+    return gzip.compress(text, compresslevel=1, mtime=0) if format == "lhe.gz" else text
+
+
+def write_shard(batch: EventBatch, path: Path, format: str, header: Header) -> None:
+    """Write on this thread, mostly without the GIL. A "parquet" shard is a finished part of the data set."""
+    if format == "parquet":
+        parquet.write_table(parquet.events_table(batch, header), path)
+    else:
+        path.write_bytes(encode(lhe.format_events(batch), format))
+
+
+def part_name(number: int) -> str:
+    return f"part-{number:06}.parquet"
+
+
+def join(shards: Iterable[Path], path: Path, format: str, header: Header) -> None:
+    """Make the LHE file, or the folder of Parquet parts, which are moved into it."""
+    if format == "parquet":
+        path.mkdir()
+        for number, shard in enumerate(shards):
+            shard.rename(path / part_name(number))
+        return
+    with path.open("wb") as file:
+        file.write(encode(lhe.prologue(header), format))
+        for shard in shards:
+            with shard.open("rb") as source:
+                shutil.copyfileobj(source, file, 1 << 20)
+        file.write(encode(lhe.EPILOGUE, format))
