@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from partonic_kernels.model.model import Input
@@ -37,7 +38,6 @@ class Term(NamedTuple):
 class Interaction(NamedTuple):
     particles: tuple[int, ...]
     terms: tuple[Term, ...]
-    unsupported: str = ""
 
 
 class Function(NamedTuple):
@@ -58,5 +58,9 @@ class Definition:
     hierarchy: Mapping[str, int]
     order_limits: Mapping[str, int] = field(default_factory=dict)
     functions: Mapping[str, Function] = field(default_factory=dict)
-    restrictions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    """Named sets of input values. The one named "default" applies unless another is asked for."""
+    restrictions: Mapping[str, Mapping[str, float] | Path] = field(default_factory=dict)
+    """Named sets of input values, or their cards. "default" applies unless another is asked for."""
+    aliases: Mapping[str, int] = field(default_factory=dict)
+    """Further names of particles."""
+    evolving: frozenset[str] = frozenset()
+    """The parameters that have a renormalisation-group equation of their own."""

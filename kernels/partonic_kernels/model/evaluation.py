@@ -32,9 +32,10 @@ def evaluate(definition: Definition, inputs: tuple[Input, ...]) -> Model:
         couplings=couplings,
         hierarchy=dict(definition.hierarchy),
         order_limits=dict(definition.order_limits),
-        parameters={name: values[name] for name in (*given, *definition.derived)},
+        parameters=values.defined(),
         alpha_s=given.get("aS", 0.118),
         inputs=inputs,
+        aliases=dict(definition.aliases),
     )
 
 
@@ -51,11 +52,11 @@ def _particle(species: Species, values: Values) -> Particle:
     )
 
 
-def _couplings(definition: Definition, given: dict[str, float]) -> tuple[dict[str, Coupling], set[str]]:
-    """The couplings that do not vanish, and the names of those among them that are no power of g_s."""
+def _couplings(definition: Definition, given: dict[str, float]) -> tuple[dict[str, Coupling], dict[str, str]]:
+    """The couplings that do not vanish, and what is wrong with those that are not supported."""
     at = {
         g: Values({**given, "G": g, "aS": g * g / (4 * math.pi)}, definition.derived, definition.functions)
-        for g in (1.0, 2.0, 0.7)
+        for g in (1.0, 2.0, 0.25)  # Powers of two scale without rounding, even through a cancellation.
     }
 
     @functools.cache
@@ -71,31 +72,34 @@ def _couplings(definition: Definition, given: dict[str, float]) -> tuple[dict[st
                 found |= sources(definition.derived[name])
         return frozenset(found)
 
-    couplings, irregular = {}, set()
+    couplings, irregular = {}, {}
     for name, (formula, orders) in definition.couplings.items():
         value = at[1].of(formula, name)
         if value == 0:
             continue
         power = _strong_power(lambda g: at[g].of(formula, name)) if "G" in sources(formula) else 0  # noqa: B023
         if power is None:
-            irregular.add(name)
+            irregular[name] = f"the coupling {name}, which is not a power of g_s"
+        elif evolving := sorted(sources(formula) & definition.evolving):
+            irregular[name] = f"the renormalisation-group running of {evolving[0]}"
         couplings[name] = Coupling(complex(value), power or 0, orders, fixed=sources(formula) <= {"G"})
     return couplings, irregular
 
 
 def _strong_power(at: Callable[[float], complex]) -> int | None:
     power = round(math.log2(abs(at(2) / at(1)) or 1))
-    return power if all(cmath.isclose(at(g), at(1) * g**power, rel_tol=1e-11) for g in (2, 0.7)) else None
+    return power if all(cmath.isclose(at(g), at(1) * g**power, rel_tol=1e-11) for g in (2, 0.25)) else None
 
 
-def _vertex(interaction: Interaction, couplings: dict[str, Coupling], irregular: set[str]) -> Vertex | None:
+def _vertex(
+    interaction: Interaction, couplings: dict[str, Coupling], irregular: dict[str, str]
+) -> Vertex | None:
     """An unsupported term keeps its coupling, with structures of 1, so that its orders can be counted."""
-    terms, unsupported = [], interaction.unsupported
+    terms, unsupported = [], ""
     for colour, lorentz, coupling in interaction.terms:
         if coupling not in couplings:
             continue
-        if coupling in irregular:
-            unsupported = unsupported or f"the coupling {coupling}, which is not a power of g_s"
+        unsupported = unsupported or irregular.get(coupling, "")
         try:
             structures = parse_structure(colour, COLOUR_TENSORS), parse_structure(lorentz, LORENTZ_TENSORS)
         except UnsupportedError as error:

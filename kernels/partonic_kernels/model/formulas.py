@@ -2,6 +2,7 @@
 
 import ast
 import cmath
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Mapping
@@ -10,9 +11,15 @@ from typing import Any
 from partonic_kernels.errors import InputError
 from partonic_kernels.model.definition import Function
 
+
+def _add(a: complex, b: complex) -> complex:
+    """Terms that cancel to within rounding give zero, so that a coupling which vanishes is known to."""
+    return a + b if abs(a + b) > 2e-15 * abs(a) or not cmath.isfinite(a + b) else 0.0
+
+
 _OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
+    ast.Add: _add,
+    ast.Sub: lambda a, b: _add(a, -b),
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
@@ -71,6 +78,13 @@ class Values:
             self._known[name] = self.of(self._derived[name], name)
         return self._known[name]
 
+    def defined(self) -> dict[str, complex]:
+        """All that have a value. One that nothing uses may have none, such as a ratio of vanishing masses."""
+        for name in self._derived:
+            with contextlib.suppress(InputError):
+                self[name]
+        return dict(self._known)
+
     def of(self, formula: str, name: str) -> complex:
         """The value of `formula`, as a float if it is real. Errors call it `name`."""
         try:
@@ -110,6 +124,8 @@ class Values:
                 return _OPERATORS[type(op)](value(operand))
             case ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)](value(left), value(right))
+            case ast.BoolOp(op, operands):
+                return (all if isinstance(op, ast.And) else any)(map(value, operands))
             case ast.IfExp(test, body, otherwise):
                 return value(body if value(test) else otherwise)
             case ast.Attribute(ast.Name("cmath" | "math"), name) if name in _CONSTANTS:

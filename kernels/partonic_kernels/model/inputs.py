@@ -4,40 +4,57 @@ import logging
 import math
 import numbers
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
 from partonic_kernels.errors import InputError, unknown
 from partonic_kernels.model.definition import Definition
 from partonic_kernels.model.model import Input, Model
-from partonic_kernels.model.slha import Key, ParamCard, describe_key
+from partonic_kernels.model.slha import Key, ParamCard, describe_key, read_param_card
 
 _log = logging.getLogger("partonic")
 # What spectrum generators record about their own input, and MadGraph's scale for loops.
 _UNUSED_BLOCKS = frozenset({"modsel", "minpar", "extpar", "loop"})
+# How a restriction card writes the values 0 and 1 of parameters that it leaves free.
+_STAND_INS = {0.000001e-99: 0.0, 9.999999e-1: 1.0}
+_AUTO = "as 'Auto', but widths are read, not computed; give a number in GeV"
 _BOTTOM: tuple[Key, ...] = (("mass", (5,)), ("yukawa", (5,)))
 
 
+def restricted(definition: Definition, name: str | None) -> Definition:
+    """`definition` with the input values of a restriction; "full" stands for none."""
+    if name not in (None, "full", *definition.restrictions):
+        raise unknown(f"restriction of {definition.name}", name, ["full", *definition.restrictions])
+    values = definition.restrictions.get(name or "default", {})
+    if isinstance(values, Path):
+        entries = read_param_card(values).entries
+        given = {
+            i.name: entries[key].value for i in definition.inputs if (key := (i.block, i.indices)) in entries
+        }
+        values = {
+            name: math.nan if value is None else _STAND_INS.get(value, value) for name, value in given.items()
+        }
+    return replace(definition, inputs=_with_values(definition.inputs, values))
+
+
 def resolve_inputs(
-    definition: Definition,
-    restriction: str | None,
-    card: ParamCard | None,
-    keywords: Mapping[str, float],
-    flavours: int,
+    definition: Definition, card: ParamCard | None, keywords: Mapping[str, float], flavours: int
 ) -> tuple[Input, ...]:
-    inputs = _restricted(definition, restriction)
+    inputs = definition.inputs
     fixed = _keyword_values(definition, keywords)
     if flavours == 5:
         for entry in inputs:
             if (entry.block, entry.indices) in _BOTTOM and fixed.setdefault(entry.name, 0.0) != 0:
                 raise InputError(f"flavours = 5 makes the b quark massless, so {entry.name} cannot be set")
-    values = _card_values(inputs, card, fixed, definition.name) if card else fixed
+    inputs = _with_values(inputs, _card_values(inputs, card, fixed, definition.name) if card else fixed)
+    for entry in inputs:
+        if math.isnan(entry.value):
+            raise InputError(f"the restriction of {definition.name} leaves {entry.name} {_AUTO}")
+    return inputs
+
+
+def _with_values(inputs: tuple[Input, ...], values: Mapping[str, float]) -> tuple[Input, ...]:
     return tuple(entry._replace(value=values.get(entry.name, entry.value)) for entry in inputs)
-
-
-def _restricted(definition: Definition, restriction: str | None) -> tuple[Input, ...]:
-    if restriction not in (None, "full", *definition.restrictions):
-        raise unknown(f"restriction of {definition.name}", restriction, ["full", *definition.restrictions])
-    values = definition.restrictions.get(restriction or "default", {})
-    return tuple(entry._replace(value=values.get(entry.name, entry.value)) for entry in definition.inputs)
 
 
 def _keyword_values(definition: Definition, keywords: Mapping[str, float]) -> dict[str, float]:
@@ -74,10 +91,7 @@ def _card_values(
         elif (value := card.entries[key].value) is not None:
             values[entry.name] = value
         else:
-            raise InputError(
-                f"{card.source}, line {card.entries[key].line}: the width {entry.name} is 'Auto', "
-                "but widths are read, not computed; give a number in GeV"
-            )
+            raise InputError(f"{card.source}, line {card.entries[key].line}: {entry.name} is given {_AUTO}")
     return values
 
 

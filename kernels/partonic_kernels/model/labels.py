@@ -25,6 +25,7 @@ class Names:
             if present := tuple(code for code in codes if code in particles):
                 self._codes[label] = present
         own = {particle.name: (pdg,) for pdg, particle in particles.items()}
+        own = {name: (pdg,) for name, pdg in model.aliases.items() if name.lower() not in own} | own
         self._codes |= own
         self._numbers = {str(pdg): (pdg,) for pdg in particles}
         for label, members in (labels or {}).items():

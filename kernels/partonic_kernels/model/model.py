@@ -4,7 +4,7 @@ The conventions are those of UFO (arXiv:1108.2040), with every particle of a ver
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -95,3 +95,5 @@ class Model:
     alpha_s: float
     """The card's value."""
     inputs: tuple[Input, ...] = ()
+    aliases: Mapping[str, int] = field(default_factory=dict)
+    """Further names of particles, with their PDG codes."""

@@ -15,7 +15,7 @@ _INPUTS = {
     "sminputs": {1: ("aEWM1", 132.507), 2: ("Gf", 1.16639e-5), 3: ("aS", 0.118)},
     "wolfenstein": {1: ("lamWS", 0.2253), 2: ("AWS", 0.808), 3: ("rhoWS", 0.132), 4: ("etaWS", 0.341)},
     "mass": {
-        4: ("MC", 1.27),
+        4: ("MC", 1.55),
         5: ("MB", 4.7),
         6: ("MT", 173.0),
         11: ("Me", 5.11e-4),
@@ -25,7 +25,7 @@ _INPUTS = {
         25: ("MH", 125.0),
     },
     "yukawa": {
-        4: ("ymc", 1.27),
+        4: ("ymc", 1.55),
         5: ("ymb", 4.7),
         6: ("ymt", 173.0),
         11: ("yme", 5.11e-4),
@@ -78,16 +78,18 @@ _DERIVED = {
 }
 
 GLUON, PHOTON, Z, W, HIGGS = 21, 22, 23, 24, 25
-NAMES = {
-    **dict(enumerate(["d", "u", "s", "c", "b", "t"], 1)),
-    **dict(enumerate(["e-", "ve", "mu-", "vm", "ta-", "vt"], 11)),
-    **dict(enumerate(["g", "a", "z", "w+", "h"], 21)),
-}
-NAMES |= {
-    -pdg: name[:-1] + {"+": "-", "-": "+"}.get(name[-1], name[-1] + "~")
-    for pdg, name in NAMES.items()
-    if pdg not in (GLUON, PHOTON, Z, HIGGS)
-}
+
+
+def with_antiparticles(names: dict[int, str]) -> dict[int, str]:
+    other = {"+": "-", "-": "+"}
+    return names | {-pdg: name[:-1] + other.get(name[-1], name[-1] + "~") for pdg, name in names.items()}
+
+
+NAMES = {GLUON: "g", PHOTON: "a", Z: "z", HIGGS: "h"} | with_antiparticles(
+    dict(enumerate(["d", "u", "s", "c", "b", "t"], 1))
+    | dict(enumerate(["e-", "ve", "mu-", "vm", "ta-", "vt"], 11))
+    | {W: "w+"}
+)
 
 # Kind of fermion: its PDG codes by generation, charge, weak isospin and colour.
 _FERMIONS = {
