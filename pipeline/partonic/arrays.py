@@ -35,9 +35,9 @@ def histogram(values: Any, bins: Any = 10, range: Any = None, weights: Any = Non
     """A histogram with the sums and squared sums of the weights, and with underflow and overflow.
 
     `bins` is a number of equal bins over `range`, or their edges. For two dimensions, `values` is a pair of
-    arrays (x, y), and `range` and, unless it is one number, `bins` have an entry for each. A bin holds its lower
-    edge but not its upper one, and NaN counts as overflow. The same input gives the same bits on one model of
-    device. Dask arrays are computed, and their chunks' sums merged in a tree.
+    arrays (x, y), and `range` and, unless it is one number, `bins` have an entry for each. A bin holds its
+    lower edge but not its upper one, and NaN counts as overflow. The same input gives the same bits on one
+    model of device. Dask arrays are computed, and their chunks' sums merged in a tree.
     """
     pair = isinstance(values, tuple | list) and len(values) == 2 and all(np.ndim(axis) for axis in values)
     if pair:
@@ -99,7 +99,7 @@ class PDF:
         return _shared_pdf, (self.folder, self.member)
 
     def xfxQ(self, pid: Any, x: Any, Q: Any) -> Any:
-        """x f(x, Q) for a PDG code, with Q in GeV. The gluon is 21 or 0, and a flavour not in the set gives 0."""
+        """x f(x, Q), with Q in GeV. The gluon is 21 or 0, and a PDG code that the set lacks gives 0."""
         arrays = _real(pid, "pid"), _real(x, "x"), _real(Q, "Q")
         if arrays[0].dtype.kind not in "iu":
             raise InputError(f"pid must be an integer PDG code, not {arrays[0].dtype}")
@@ -208,16 +208,14 @@ def _fill(binnings: Sequence[Binning], *given: Any) -> NDArray[np.float64]:
 
 
 def _reduced(fill: Callable[..., NDArray[np.float64]], arrays: Sequence[Any]) -> NDArray[np.float64]:
-    import dask
     import dask.array as da
+    from dask.delayed import delayed
 
     axes = tuple(range(arrays[0].ndim))
     pairs = [entry for array in arrays for entry in (da.asarray(array), axes if array.shape else ())]
     blocks = np.broadcast_arrays(*(array.to_delayed() for array in da.core.unify_chunks(*pairs)[1]))
-    parts = [
-        dask.delayed(fill, name="histogram")(*chunks) for chunks in zip(*map(np.ravel, blocks), strict=True)
-    ]
+    parts = [delayed(fill, name="histogram")(*chunks) for chunks in zip(*map(np.ravel, blocks), strict=True)]
     while len(parts) > 1:
         groups = (parts[first : first + _FAN_IN] for first in range(0, len(parts), _FAN_IN))
-        parts = [dask.delayed(sum, name="merge")(group) for group in groups]
+        parts = [delayed(sum, name="merge")(group) for group in groups]
     return np.asarray(parts[0].compute())

@@ -1,5 +1,6 @@
 """The bins of one histogram axis."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -74,7 +75,7 @@ def _increasing(numbers: Iterable[float], what: str) -> tuple[float, ...]:
         values = tuple(float(number) for number in numbers)
     except (TypeError, ValueError):
         raise InputError(f"{what} must be numbers, not {numbers!r:.80}") from None
-    for before, after in zip(values, values[1:], strict=False):
+    for before, after in itertools.pairwise(values):
         if not before < after:
             raise InputError(f"{what} must increase, but {after} follows {before}")
     return values

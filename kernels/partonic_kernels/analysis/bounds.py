@@ -88,5 +88,4 @@ def _comparisons(cut: Expression) -> Iterator[tuple[Measure, float, float]]:
         elif high is not None and isinstance(smaller, Measure):
             yield smaller, -math.inf, high
         elif high is not None and isinstance(smaller, Operation) and smaller.name == "abs":
-            if isinstance(smaller.operands[0], Measure):
-                yield smaller.operands[0], -high, high
+            yield from ((inner, -high, high) for inner in smaller.operands if isinstance(inner, Measure))

@@ -58,7 +58,7 @@ def bin_number(table: ir.Array, length: int, value: Scalar) -> Scalar:
 def fill(
     backend: Backend, binnings: Sequence[Binning], values: Sequence[Any], weights: Any = None
 ) -> NDArray[np.float64]:
-    """(2, *shape): the sums and squared sums. There is one array of values per axis, shaped like `weights`."""
+    """(2, *shape): sums and squared sums. Each axis has one array of values, shaped like `weights`."""
     xp, bins = backend.xp, shape(binnings)
     columns = {f"values{axis}": column for axis, column in enumerate(values)}
     if weights is not None:

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from partonic_kernels import ir
 from partonic_kernels.analysis import formulas, histogram
 from partonic_kernels.analysis.event import Event
@@ -68,7 +66,7 @@ def histogram_fills(histograms: Sequence[Histogram], final_state: FinalState) ->
                 number = number * size + histogram.bin_number(
                     table, histogram.search_length(axis.binning), value
                 )
-            k.fill(first + number, weight, np.logical_and(weight != 0, distinct))
+            k.fill(first + number, weight, (weight != 0) & ir.cast(distinct, BOOL))
             filled.add(one.name)
         first += math.prod(shape)
     return k, filled

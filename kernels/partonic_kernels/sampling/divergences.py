@@ -71,7 +71,7 @@ def _check_widths(section: Section, model: Model) -> None:
         if (limits.energy if fixed else limits.lightest(legs)) < abs(particle.mass) < limits.heaviest(legs):
             raise InputError(
                 f"{describe(section.process, model)} diverges where {particle.name} is on shell with no width; "
-                f'give it a width (and use widths = "auto"), or cut its mass away from {abs(particle.mass):g}'
+                f'give it one (widths = "auto"), or cut its mass away from {abs(particle.mass):g}'
             )
 
 
@@ -163,7 +163,9 @@ def _trials(limit: _Limit | None, section: Section) -> Event:
     for _ in range(0 if form.beam is Beam.HADRONIC else 30):
         p *= (energy - masses.sum()) / (np.hypot(np.linalg.norm(p, axis=1), masses) - masses).sum(axis=0)
     energies = np.hypot(np.linalg.norm(p, axis=1), masses)
-    outgoing = [Momentum(e, *q, on_shell=mass[0]) for e, q, mass in zip(energies, p, masses, strict=True)]
+    outgoing = [
+        Momentum(e, q[0], q[1], q[2], mass[0]) for e, q, mass in zip(energies, p, masses, strict=True)
+    ]
     total = sum(outgoing[1:], outgoing[0])
     incoming = [
         Momentum((total.E + s * total.pz) / 2, 0.0, 0.0, (total.pz + s * total.E) / 2) for s in (1, -1)

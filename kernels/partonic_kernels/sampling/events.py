@@ -1,11 +1,12 @@
 """Events in columns, as the writers take them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Kept = dict[str, NDArray[np.generic]]
+Kept = dict[str, NDArray[Any]]
 """Accepted points, one row each, from which `Sampler.events` makes the events again.
 
 "number" (uint64) is the point's event number and "section" (uint16) its group of subprocesses. "weight"

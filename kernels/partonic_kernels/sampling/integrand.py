@@ -35,8 +35,14 @@ class Shared:
 
     def _engine(self, process: Process) -> Engine:
         physics, device = self.setup.physics, self.backend.name
-        options = {"widths": physics.widths, "precision": physics.precision, "device": device}
-        return Engine(process, self.setup.model, partonic_frame=True, **options)
+        return Engine(
+            process,
+            self.setup.model,
+            widths=physics.widths,
+            precision=physics.precision,
+            device=device,
+            partonic_frame=True,
+        )
 
     def kernel(self, key: Hashable, trace: Callable[[], ir.Kernel]) -> Launcher:
         if key not in self._kernels:
@@ -95,7 +101,7 @@ class Integrand:
             luminosity.luminosity_kernel, setup.pdfs, setup.flavours, setup.model.alpha_s
         )
         self._luminosity = shared.kernel("luminosity", trace)
-        # Without cuts nearly every point counts, and a GPU would lose more by sorting out the rest than it saves.
+        # Without cuts nearly every point counts, and sorting out the rest does not pay on a GPU.
         self._sorts = bool(setup.physics.cuts or section.windows) or form.legs > 3 or self.xp is np
 
     def load(self, learned: NDArray[np.float64], share: float) -> None:
@@ -164,9 +170,13 @@ class Integrand:
         )
         return out
 
+    def volume(self, points: Any) -> Any:
+        out = self.xp.empty(points.shape[1])
+        self._density(len(out), points=points, volume=out, **self._tables)
+        return out
+
     def evaluate(self, points: Any) -> Evaluated:
-        volume, sums = self.xp.empty(points.shape[1]), self.luminosity(points)
-        self._density(len(volume), points=points, volume=volume, **self._tables)
+        volume, sums = self.volume(points), self.luminosity(points)
         return Evaluated(points, volume, self.engine(momenta(points), sums[luminosity.ALPHA_S]), sums)
 
     def varied(self, central: Evaluated, variation: Variation, chosen: Any = None) -> Evaluated:

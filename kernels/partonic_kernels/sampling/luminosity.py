@@ -61,7 +61,7 @@ def luminosity_kernel(members: Sequence[Member], flavours: Sequence[int], fixed_
     scales = [
         points[row] * k.scalar(row.name.lower(), F64) for row in (Row.RENORMALISATION, Row.FACTORISATION)
     ]
-    renormalisation, factorisation = (scale * abs(scale) for scale in scales)
+    renormalisation, factorisation = (scale * ir.fabs(scale) for scale in scales)
     needed, values = k.input("flavours", I32), k.local(_MOST_FLAVOURS)
     grids = Densities(k, members, flavours) if members else None
     places = [grids.point(points[row], factorisation) for row in (Row.FRACTION_1, Row.FRACTION_2) if grids]
@@ -88,7 +88,7 @@ def luminosity_kernel(members: Sequence[Member], flavours: Sequence[int], fixed_
     total, size = k.variable(0.0), k.variable(0.0)
     for row in k.range(count):
         total.set(total.get() + (value := term(row)))
-        size.set(size.get() + abs(value))
+        size.set(size.get() + ir.fabs(value))
     out, random = k.output("luminosity", F64), k.input("random", F64)
     infos = [member.info for member in members]
     coupling = alpha_s(k, infos, pdf, renormalisation) if infos else k.table([fixed_alpha_s], F64)[0]

@@ -49,6 +49,7 @@ class Physics:
     """The job's own labels, such as ("v", "w+ w- z")."""
     flavours: int = 4
     model: str = "sm"
+    restriction: str | None = None
     param_card: str | None = None
     parameters: tuple[tuple[str, float], ...] = ()
     widths: str = "auto"

@@ -1,4 +1,4 @@
-"""A batch of points in memory: one array with a row for each number of a point, and a column for each point."""
+"""A batch of points in memory: one array with a column for each point."""
 
 import enum
 import functools
@@ -16,7 +16,7 @@ class Row(enum.IntEnum):
     FRACTION_2 = 1
     """The shares of their beams' momenta that legs 1 and 2 have."""
     BOOST = 2
-    """exp(rapidity) of the partons in the lab; negative if leg 1 is from beam 2, and 0 for a rejected point."""
+    """exp(rapidity) of the partons in the lab; negative if leg 1 is from beam 2; 0 if rejected."""
     RENORMALISATION = 3
     FACTORISATION = 4
     MOMENTA = 5
@@ -56,7 +56,7 @@ def place(k: ir.Kernel, row: Scalar) -> Scalar:
 def light_cone(momentum: Sequence[Scalar], mass: Scalar) -> tuple[Scalar, Scalar]:
     """E + pz and E - pz, both to full relative precision."""
     e, px, py, pz = momentum
-    larger = e + abs(pz)
+    larger = e + ir.fabs(pz)
     smaller = (mass * mass + px * px + py * py) / larger
     return ir.where(pz < 0, smaller, larger), ir.where(pz < 0, larger, smaller)
 

@@ -190,6 +190,7 @@ class _Record:
                 self.positions[line] = count.get()
         codes, helicities, flows = (k.input(name, I32) for name in ("codes", "helicities", "flows"))
         for leg, momentum in enumerate(self.momenta):
+            mothers: tuple[Scalar, Scalar]
             if leg < self.incoming:
                 position, status, mothers = ir.where(self.points[Row.BOOST] < 0, 1 - leg, leg), -1, (0, 0)
             else:

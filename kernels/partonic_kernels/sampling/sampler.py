@@ -1,8 +1,8 @@
 """The chunks of a job on one device.
 
-A chunk is a seed, a stage and a range of event numbers, and gives the same bits whenever it is run. Its points
-are shared among the sections by one multinomial draw, so they are as independent as if each had drawn its own
-section, yet every launch holds one section only.
+A chunk is a seed, a stage and a range of event numbers, and gives the same bits whenever it is run. Its
+points are shared among the sections by one multinomial draw, so they are as independent as if each had drawn
+its own section, yet every launch holds one section only.
 """
 
 import functools
@@ -87,7 +87,7 @@ class Sampler:
     def unweight(
         self, state: State, seed: int, stage: int, start: int, count: int, weighted: bool = False
     ) -> Kept:
-        """The points of a chunk that become events, in random order, so that every prefix is a fair sample."""
+        """The points of a chunk that become events, shuffled so that every prefix is a fair sample."""
         xp, accept = self.backend.xp, weights.compile_acceptance(self.backend)
         options = {"seed": seed, "stage": stage, "maximum": 0.0 if weighted else state.maximum}
         counts = xp.zeros((weights.SPECTRUM, 2))

@@ -1,4 +1,4 @@
-"""How many points go into a batch, a chunk and a round of training, from the job and the kind of device alone."""
+"""How many points go into a batch, a chunk and a round of training, by job and kind of device."""
 
 import math
 from collections.abc import Sequence

@@ -18,12 +18,12 @@ from partonic_kernels.model.model import Model
 from partonic_kernels.sampling.collider import Collider
 from partonic_kernels.sampling.phase_space.channels import build_channels
 from partonic_kernels.sampling.phase_space.limits import Limits
-from partonic_kernels.sampling.phase_space.tables import Channels, Form
+from partonic_kernels.sampling.phase_space.tables import Beam, Channels, Form
 from partonic_kernels.sampling.phase_space.topology import Topology
 from partonic_kernels.sampling.physics import Physics
 
 _FLAVOURS_LEARN_APART = 4
-"""Up to this many outgoing legs. With more, legs of one mass and colour share their grids, to keep them few."""
+"""Up to this many outgoing legs. With more, the light quarks share their grids, to keep those few."""
 
 
 class Part(NamedTuple):
@@ -137,6 +137,8 @@ def _section(
     model: Model,
 ) -> Section | None:
     """None if it has no phase space."""
+    if len(final_state.masses) == 1 and not (collider.kind is Beam.HADRONIC and final_state.masses[0]):
+        raise InputError("a single outgoing particle must be massive, and needs a hadron beam")
     bounds, windows = Bounds(physics.cuts, final_state, physics.cut_decays), []
     if physics.resonance_window is not None:
         for mask, pdg in final_state.resonances.items():

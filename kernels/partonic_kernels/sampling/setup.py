@@ -24,8 +24,8 @@ from partonic_kernels.sampling.variations import list_variations, pdf_id
 _PRECISIONS = ("double", "mixed", "single")
 _STEADY_ROUNDS = 5
 """The first rounds fit the density to the integrand, and the rest lower the variance."""
-_ENOUGH_PASSED = 0.1
-"""A round counts if this share of the points that it was meant to pass did so."""
+_ENOUGH_PASSED = 500
+"""A round in which fewer points pass the cuts is repeated, as long as that at most doubles the rounds."""
 
 
 @functools.lru_cache(maxsize=4)
@@ -40,9 +40,12 @@ class Setup:
     def __init__(self, physics: Physics) -> None:
         _check_numbers(physics)
         self.physics = physics
-        parameters = dict(physics.parameters)
         self.model = load_model(
-            physics.model, physics.param_card, flavours=physics.flavours, parameters=parameters
+            physics.model,
+            physics.param_card,
+            flavours=physics.flavours,
+            restriction=physics.restriction,
+            parameters=dict(physics.parameters),
         )
         parts = expand_job(physics, self.model)
         members = [member for part in parts for member in part.group.members]
@@ -73,11 +76,6 @@ class Setup:
             if all(section.number != number for section in self.sections):
                 where = f"at {self.collider.energy:g} GeV{' inside the cuts' if self.physics.cuts else ''}"
                 raise InputError(f"{text!r} has no phase space {where}")
-        for section in self.sections:
-            if section.form.legs == 1 and not (
-                self.collider.kind is Beam.HADRONIC and section.limits.masses[0]
-            ):
-                raise InputError("a single outgoing particle must be massive, and needs a hadron beam")
         for histogram in self.physics.histograms:
             if histogram.name not in self._filled:
                 raise InputError(
@@ -126,7 +124,7 @@ class Setup:
                 f"none of {tally.points:,} points {reason}, so the result is zero or too small to find"
             )
         passing = tally.passed / tally.points
-        counts = schedule.round_points(state.fitted, passing) * _ENOUGH_PASSED <= tally.points
+        counts = tally.passed >= _ENOUGH_PASSED or state.round - state.fitted >= ROUNDS
         fitted, power = state.fitted + counts, 1 if state.fitted < _STEADY_ROUNDS else 2
         probabilities = [
             training.adapted(

@@ -1,6 +1,7 @@
 """Adapting channels, grids and the sections' shares to the tally of a round of training."""
 
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from partonic_kernels.sampling.phase_space.tables import Channels
 from partonic_kernels.sampling.phase_space.vegas import KNOTS
 from partonic_kernels.sampling.tally import Sums
 
-Vector = NDArray[np.float64]
+Vector = NDArray[Any]
 
 _EVIDENCE = 20.0
 """A grid is smoothed until it expects this many effective points under each knot."""
@@ -28,7 +29,7 @@ def adapted(channels: Channels, learned: Vector, sums: Sums, power: int) -> Vect
     hep-ph/9405257) and a shorter tail.
     """
     peers, count = channels.peers, len(channels.peers)
-    total = np.array([np.bincount(peers, row)[peers] for row in sums[:, :count]])
+    total = np.array([np.bincount(peers, row)[peers] for row in sums[:, :count]], np.float64)
     families = learned[:count] * _factor(sums[:, :count], learned[:count], total, power)
     families = families / np.bincount(peers, families)[peers]
     families += _FAMILY_FLOOR * (channels.prior[:count] - families)
@@ -38,9 +39,11 @@ def adapted(channels: Channels, learned: Vector, sums: Sums, power: int) -> Vect
     factors = np.ones_like(grids)
     for width in reversed(_WIDTHS):
         window = _window(width)
-        expected = grids @ window
-        trust = np.minimum(expected * _effective(total) / _EVIDENCE, 1) ** (1 if width == _WIDTHS[-1] else 3)
-        factors += trust * (_factor(knots @ window, expected, total, power) - factors)
+        expected, seen = grids @ window, knots @ window
+        trust = np.minimum(_evidence(seen, expected, total) / _EVIDENCE, 1) ** (
+            1 if width == _WIDTHS[-1] else 3
+        )
+        factors += trust * (_factor(seen, expected, total, power) - factors)
     grids = grids * factors
     grids /= grids.sum(axis=1, keepdims=True)
     return np.concatenate([families, grids.ravel() + _GRID_FLOOR * (channels.prior[count:] - grids.ravel())])
@@ -49,22 +52,28 @@ def adapted(channels: Channels, learned: Vector, sums: Sums, power: int) -> Vect
 def shares(old: Vector, sums: Sums, floor: float) -> Vector:
     """Shares in proportion to each section's root mean square weight, of which `floor` is spread evenly."""
     new = np.sqrt(old * sums[1])
-    return (1 - floor) * new / new.sum() + floor / len(new)
+    new = (1 - floor) * new / new.sum() + floor / len(new)
+    return np.asarray(new / new.sum())
 
 
 def _effective(sums: Sums) -> Vector:
     """The number of equal weights that would be as precise."""
-    return np.divide(sums[0] ** 2, sums[1], out=np.zeros_like(sums[0]), where=sums[1] > 0)
+    return np.asarray(sums[0] ** 2 / np.where(sums[1] > 0, sums[1], 1))
+
+
+def _evidence(sums: Sums, expected: Vector, total: Sums) -> Vector:
+    """The effective points that a choice had, or that it should have had."""
+    return np.asarray(np.maximum(expected * _effective(total), _effective(sums)))
 
 
 def _factor(sums: Sums, expected: Vector, total: Sums, power: int) -> Vector:
     whole = total[power - 1] * expected
     ratio = np.divide(sums[power - 1], whole, out=np.ones_like(whole), where=whole > 0) ** (1 / power)
-    evidence = np.maximum(expected * _effective(total), _effective(sums))
-    return (ratio * evidence + _DOUBT) / (evidence + _DOUBT)
+    evidence = _evidence(sums, expected, total)
+    return np.asarray((ratio * evidence + _DOUBT) / (evidence + _DOUBT))
 
 
 @functools.cache
 def _window(width: float) -> Vector:
     knots = np.arange(KNOTS)
-    return np.exp(-0.5 * ((knots[:, None] - knots) / width) ** 2)
+    return np.asarray(np.exp(-0.5 * (np.subtract.outer(knots, knots) / width) ** 2))

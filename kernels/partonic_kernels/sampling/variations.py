@@ -39,5 +39,5 @@ def list_variations(physics: Physics, info: Info | None) -> tuple[Variation, ...
     scales = _SEVEN_POINTS if wanted.scales else ()
     return (
         *(Variation(f"muR={r:g} muF={f:g}", r, f, central, pdf_id(info, central)) for r, f in scales),
-        *(Variation(f"member={number}", 1.0, 1.0, number, pdf_id(info, number)) for number in members),
+        *(Variation(f"pdf={number}", 1.0, 1.0, number, pdf_id(info, number)) for number in members),
     )

@@ -44,7 +44,7 @@ def _interpolated(
     low, high = axis.values[0], axis.values[axis.intervals]
     number, t = axis.place(ir.minimum(ir.maximum(q2, low), high))
     value = cubic(pieces, 4 * (member * axis.intervals + number), t)
-    result = k.variable(ir.where(abs(value) >= 2, math.inf, value))
+    result = k.variable(ir.where(ir.fabs(value) >= 2, math.inf, value))
     with k.when(q2 < low):
         result.set(result.get() * ir.power(q2 / low, k.table(slopes, F64)[member]))
     return result.get()

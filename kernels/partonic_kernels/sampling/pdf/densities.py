@@ -128,7 +128,7 @@ class Densities:
             )
 
         edge, above = along_x(along_q2(f00, f01), along_q2(f10, f11)), along_x(f01, f11)
-        anomalous = ir.where(abs(edge) >= 1e-5, ir.maximum(100 * (above - edge) / edge, -2.5), 1.0)
+        anomalous = ir.where(ir.fabs(edge) >= 1e-5, ir.maximum(100 * (above - edge) / edge, -2.5), 1.0)
         ratio = q2 / q2s[0]
         return ir.where(low, edge * ir.power(ratio, anomalous * ratio + 1 - ratio), edge)
 

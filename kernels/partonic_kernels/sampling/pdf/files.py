@@ -76,7 +76,7 @@ class Member:
 
 
 def locate(name: str | os.PathLike[str]) -> Path:
-    """The folder of a set: `name` itself, or one of that name on LHAPDF_DATA_PATH, bundled or in the prefix."""
+    """The folder of a set: `name` itself, or that name on LHAPDF_DATA_PATH, bundled or in the prefix."""
     search = os.environ.get("LHAPDF_DATA_PATH", "").split(os.pathsep)
     places = [*(Path(entry) for entry in search if entry), _BUNDLED, Path(sys.prefix, "share", "LHAPDF")]
     for folder in [Path(os.path.expanduser(name)), *(place / name for place in places)]:
@@ -153,7 +153,11 @@ def _read_member(path: Path, info: Info) -> Member:
     if (form := info.word("Format", default="lhagrid1")) != "lhagrid1":
         raise InputError(f"{path} has the format {form!r}; only 'lhagrid1' is supported")
     parts = [_subgrid(block, f"subgrid {n} of {path}", info) for n, block in enumerate(blocks, 1)]
-    return functools.reduce(lambda low, high: _joined(low, high, path), parts)
+    member = functools.reduce(lambda low, high: _joined(low, high, path), parts)
+    # A file that was cut off just after a subgrid looks whole. Those of real sets stray a little from QMax.
+    if (top := member.q2[-1] ** 0.5) < 0.1 * info.number("QMax", default=0):
+        raise InputError(f"{path} is cut short: it ends at Q = {top:g}, far below the set's QMax")
+    return member
 
 
 def _subgrid(block: str, where: str, info: Info) -> Member:

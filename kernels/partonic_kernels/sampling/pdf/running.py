@@ -44,7 +44,7 @@ _DECOUPLING = {
         ),
     ),
 }
-"""The step at a threshold, down or up: by power of alpha / pi, of log(Q^2 / m^2) and of the light flavours."""
+"""The step down or up at a threshold: by power of alpha / pi, of log(Q^2 / m^2) and of light flavours."""
 _POLE = 1e100
 """Stands for alpha_s past the Landau pole, so that the pieces beside it stay finite."""
 

@@ -14,7 +14,7 @@ from partonic_kernels.errors import InputError
 from partonic_kernels.sampling.phase_space.limits import Limits
 from partonic_kernels.sampling.phase_space.tables import NONE, Beam, Branching, Channels, Form, Line
 from partonic_kernels.sampling.phase_space.topology import Topology
-from partonic_kernels.sampling.phase_space.vegas import KNOTS
+from partonic_kernels.sampling.phase_space.vegas import AREAS, KNOTS
 
 MAX_BRANCHINGS = 50_000
 _RESONANT = 10.0
@@ -51,7 +51,7 @@ class _Builder:
             self._add_emissions()
         weights, peers = np.array(self.weights), np.array(self.peers)
         weights *= np.bincount([row.family for row in self.rows])
-        grids = np.array(self.grids) * np.r_[0.5, np.ones(KNOTS - 2), 0.5]
+        grids = np.array(self.grids) * AREAS
         prior = [
             weights / np.bincount(peers, weights)[peers],
             (grids / grids.sum(axis=1, keepdims=True)).ravel(),
@@ -79,7 +79,12 @@ class _Builder:
                     self._add(False, a, b, line_a, line_b, exchange)
 
     def _add_emissions(self) -> None:
-        clusters = sorted({cluster for _, cluster in self.topology.steps})
+        found = {cluster for _, cluster in self.topology.steps}
+        # Unless a resonance ties them together, cuts on its parts are easier to follow one by one.
+        for a, b in sorted(self.topology.splits, key=sum, reverse=True):
+            if a | b in found and not self.shapes(a | b)[0].pole:
+                found |= {a, b}
+        clusters = sorted(found)
 
         @functools.cache
         def emits(mask: int) -> bool:
@@ -122,7 +127,7 @@ class _Builder:
             NONE if x is None else self.lines.setdefault(x, len(self.lines))
             for x in (line_a, line_b, exchange)
         ]
-        self.rows.append(Branching(*nodes, a, b, *lines[:2], *grids, lines[2], family))
+        self.rows.append(Branching._make((*nodes, a, b, *lines[:2], *grids, lines[2], family)))
 
     def _kind(self, mask: int) -> tuple[int, ...]:
         return tuple(sorted(self.kinds[leg] for leg in legs_of(mask)))

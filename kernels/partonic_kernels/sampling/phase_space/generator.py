@@ -65,7 +65,8 @@ class _Generator:
             with k.when(legs + step < self.end.get()):
                 self.split(step)
 
-        momenta = [(beams[0], 0.0, 0.0, beams[2]), (beams[1], 0.0, 0.0, -beams[2])][: self.form.incoming]
+        momenta: list[tuple[Scalar, ...]] = [(beams[0], 0.0, 0.0, beams[2]), (beams[1], 0.0, 0.0, -beams[2])]
+        del momenta[self.form.incoming :]
         for leg in range(legs):
             plus, px, py, s = (column[leg] for column in self.systems)
             plus, minus = plus * to_rest, (s + px * px + py * py) / (plus * to_rest)

@@ -3,7 +3,8 @@
 Momenta are in light-cone form, with `plus` = E + pz, so a boost along the beams is a product and nothing
 cancels near them. For a system P that splits into a and b, with z = b.plus / P.plus,
 
-    a_T = (1 - z) P_T + k,    b_T = z P_T - k,    k^2 = s (z - z_min) (z_max - z),    dPhi_2 = dz dphi / (16 pi^2).
+    a_T = (1 - z) P_T + k,    b_T = z P_T - k,    k^2 = s (z - z_min) (z_max - z),
+    dPhi_2 = dz dphi / (16 pi^2).
 """
 
 from collections.abc import Callable
@@ -45,7 +46,7 @@ def incoming(tables: Tables) -> tuple[Scalar, Scalar, Scalar]:
 def fraction_map(
     tables: Tables, form: Form, exchange: Scalar, whole: System, s_b: Scalar, least: Fractions
 ) -> TwoSided:
-    """The map of b's share of the spare fraction. A propagator in t = (p_2 - p_b)^2 is linear in that share."""
+    """The map of b's share of the spare fraction, in which t = (p_2 - p_b)^2 is linear."""
     if form.beam is not Beam.POINTLIKE:
         return TwoSided(tables.offset, tables.offset)
     line, (_, energy, momentum) = tables.line(ir.maximum(exchange, 0)), incoming(tables)

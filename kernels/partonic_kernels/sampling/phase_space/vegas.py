@@ -13,12 +13,14 @@ from partonic_kernels.analysis.search import interval
 from partonic_kernels.ir import F64, I32, Scalar
 
 KNOTS = 64
+AREAS = np.concatenate([[0.5], np.ones(KNOTS - 2), [0.5]])
+"""Of the triangles, at equal height: the outer ones are folded inwards."""
 _EDGE = 1e-12
 
 
 def heights(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The density on each knot, from (grids, KNOTS) probabilities. The outer triangles are folded inwards."""
-    return probabilities * np.r_[2, np.ones(KNOTS - 2), 2] * (KNOTS - 1)
+    """The density on each knot, from (grids, KNOTS) probabilities."""
+    return probabilities * (KNOTS - 1) / AREAS
 
 
 def cumulative(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -37,7 +39,7 @@ def sample(table: ir.Array, grid: Scalar, random: Scalar) -> tuple[Scalar, Scala
     """A point inside (0, 1), and the knot whose triangle it came from, counted over all grids."""
     knot, rest = choose(table, grid * (KNOTS + 1), KNOTS, ir.clip(random, 0.0, 1 - 2.0**-53))
     distance = 1 - ir.sqrt(2 * ir.minimum(rest, 1 - rest))
-    u = abs(ir.cast(knot, F64) + ir.where(rest < 0.5, -distance, distance)) * (1 / (KNOTS - 1))
+    u = ir.fabs(ir.cast(knot, F64) + ir.where(rest < 0.5, -distance, distance)) * (1 / (KNOTS - 1))
     return ir.clip(ir.minimum(u, 2 - u), _EDGE, 1 - _EDGE), grid * KNOTS + knot
 
 
