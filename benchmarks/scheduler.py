@@ -58,9 +58,8 @@ def memory(client, arguments):
 
         reduce(client, chunks, 0, 1, tick)
         worker = max(client.run(lambda: psutil.Process().memory_info().rss).values())
-        print(
-            f"{chunks:8} {psutil.Process().memory_info().rss / 1e6:18.0f} MB {worker / 1e6:4.0f} MB {tasks[0]:8}"
-        )
+        driver = psutil.Process().memory_info().rss
+        print(f"{chunks:8} {driver / 1e6:18.0f} MB {worker / 1e6:4.0f} MB {tasks[0]:8}")
 
 
 def scale(client, arguments):

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from partonic.arrays import PDF, histogram
+    from partonic.arrays import PDF, histogram, observable
     from partonic.driver import run
     from partonic.job import Job
     from partonic.matrix_element import MatrixElement
@@ -28,6 +28,7 @@ __all__ = [
     "Result",
     "histogram",
     "merge",
+    "observable",
     "run",
     "slurm_cluster",
 ]
@@ -42,6 +43,7 @@ _MODULES = {
     "Result": "partonic.result",
     "histogram": "partonic.arrays",
     "merge": "partonic.merging",
+    "observable": "partonic.arrays",
     "run": "partonic.driver",
     "slurm_cluster": "partonic.slurm.elastic",
 }

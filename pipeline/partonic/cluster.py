@@ -1,11 +1,13 @@
 """Getting a Dask client: the caller's, or one for a scheduler's address or a cluster on this machine."""
 
 import logging
+import signal
+import socket
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
 from typing import Any
 
 import dask.config
@@ -42,11 +44,23 @@ def _without_main() -> Iterator[None]:
 
 
 @contextmanager
-def any_free_port() -> Iterator[None]:
-    """If the dashboard's port is taken, Dask takes another and warns, though we show the true address."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r"Port \d+ is already in use")
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Ctrl-C goes to every process of a terminal. Those started here never get it: the driver ends them."""
+    resource_tracker.ensure_running()  # Its first start would lift the mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
         yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def dashboard_address(port: int = 8787) -> str:
+    """On loopback: this port if it is free, or else any."""
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError:
+        port = 0
+    return f"{LOOPBACK}:{port}"
 
 
 @contextmanager
@@ -54,15 +68,16 @@ def local_cluster(device: str = "auto", workers: int | None = None) -> Iterator[
     """One worker for each GPU, or for each core without one. Everything listens on loopback only."""
     options: dict[str, Any] = {
         "host": LOOPBACK,
-        "dashboard_address": f"{LOOPBACK}:8787",
+        "dashboard_address": dashboard_address(),
         "threads_per_worker": 1,
         "memory_limit": None,
         "silence_logs": logging.CRITICAL,
     }
+    cluster: LocalCluster
     with ExitStack() as stack:
         stack.enter_context(_without_main())
         stack.enter_context(dask.config.set(WORKER_CONFIG))
-        with any_free_port():
+        with _deaf_to_ctrl_c():
             if resolve_device(device) == "cuda":
                 from partonic.gpu_cluster import GpuCluster
 
@@ -70,7 +85,8 @@ def local_cluster(device: str = "auto", workers: int | None = None) -> Iterator[
             else:
                 stack.enter_context(dask.config.set({"distributed.diagnostics.nvml": False}))
                 cluster = LocalCluster(n_workers=workers or CPU_COUNT, **options)
-        yield stack.enter_context(cluster)
+            stack.enter_context(cluster)
+        yield cluster
 
 
 def check_request(client: Client | None, device: str, workers: int | None, scheduler: str | None) -> None:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 from bokeh.layouts import column, grid, row
-from bokeh.models import ColumnDataSource, Div
+from bokeh.models import ColumnDataSource
+from bokeh.models.widgets import Div
 from bokeh.plotting import figure
 from distributed.dashboard.components.scheduler import BOKEH_THEME, env
 

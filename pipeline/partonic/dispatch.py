@@ -102,7 +102,7 @@ class Dispatcher:
         self._counted = 0.0
         self._run = uuid.uuid4().hex[:8]
         self._numbers = itertools.count()
-        self._futures: dict[str, Future] = {}
+        self._futures: dict[str, Future[Any]] = {}
         """The last task of each graph in flight."""
         self._outcomes: queue.SimpleQueue[_Outcome] = queue.SimpleQueue()
         self._suspects: dict[str, str] = {}
@@ -165,7 +165,7 @@ class Dispatcher:
     def _key(self, name: str) -> str:
         return f"{name}-{self._run}{next(self._numbers):024x}"
 
-    def _block(self, reduction: Reduction[T], shared: Future, spans: list[Span]) -> list[Task]:
+    def _block(self, reduction: Reduction[T], shared: Future[Any], spans: list[Span]) -> list[Task]:
         # Data producers wait in the scheduler's queue for a free thread, so faster workers take more of them.
         tasks = [
             Task(
@@ -192,10 +192,11 @@ class Dispatcher:
         self._futures[key] = self.client.get(
             graph, key, sync=False, priority=priority, workers=healthy, allow_other_workers=False
         )
-        asyncio.run_coroutine_threadsafe(self._fetch(key, self._futures[key]), self.client.loop.asyncio_loop)
+        assert self.client.loop is not None
+        self.client.loop.add_callback(self._fetch, key, self._futures[key])
         return key
 
-    async def _fetch(self, key: str, future: Future) -> None:
+    async def _fetch(self, key: str, future: Future[Any]) -> None:
         try:
             self._outcomes.put(_Outcome(key, await future, None))
         except (Exception, asyncio.CancelledError) as error:

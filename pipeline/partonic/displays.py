@@ -37,7 +37,7 @@ class Display(ABC):
 class Log(Display):
     """A line now and then, and one for each stage."""
 
-    interval = 10
+    interval = 10.0
     _stage = ""
 
     def update(self, progress: Progress, *, now: bool = False) -> None:
@@ -76,7 +76,7 @@ class Notebook(Display):
 
 
 class StatusFile(Display):
-    interval = 2
+    interval = 2.0
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -94,7 +94,7 @@ class StatusFile(Display):
 
 
 class Dashboard(Display):
-    interval = 1
+    interval = 1.0
 
     def __init__(self, client: Client) -> None:
         self._client = client

@@ -8,16 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client
-from partonic_kernels.sampling.setup import prepare
 
 from partonic import __version__, storage
 from partonic.checkpoint import Checkpoint
 from partonic.cluster import check_request, connect
 from partonic.displays import StatusFile, for_user
-from partonic.event_files import write_events
 from partonic.folder import Folder
 from partonic.histograms import histograms_of
-from partonic.identity import identity_of, physics_of
+from partonic.identity import identity_of, job_digest, physics_of
 from partonic.job import Events, Job
 from partonic.layout import FORMAT_VERSION
 from partonic.monitor import Monitor, threads_per_worker
@@ -29,6 +27,7 @@ from partonic.training import trained_state
 from partonic.tree import Ledger
 from partonic.work import Source
 from partonic_kernels.errors import InputError, PartonicError
+from partonic_kernels.sampling.setup import prepare
 from partonic_kernels.sampling.tally import Tally
 
 logger = logging.getLogger("partonic")
@@ -70,7 +69,7 @@ def run(
         if folder:
             stack.enter_context(folder.locked())
             folder.take(job.settings(), identity, targets)
-            checkpoint = folder.resume(storage.digest(identity))
+            checkpoint = folder.resume(job_digest(identity))
             displays.append(StatusFile(folder.status))
         client = stack.enter_context(connect(client, device=device, workers=workers, scheduler=scheduler))
         shown = Progress(job.name or "; ".join(job.process), setup.unit)
@@ -80,7 +79,7 @@ def run(
             kind = "cuda" if all(worker.device == "cuda" for worker in reports) else "cpu"
             chunk_points = job.integration.chunk_points or setup.chunk_points(kind)
             state = trained or trained_state(job, identity) or setup.first_state(kind)
-            checkpoint = Checkpoint(storage.digest(identity), __version__, kind, chunk_points, state)
+            checkpoint = Checkpoint(job_digest(identity), __version__, kind, chunk_points, state)
         stages = Stages(source, checkpoint, folder, monitor)
         try:
             stages.train()
@@ -112,10 +111,11 @@ def _events(
     monitor: Monitor,
     threads: int,
 ) -> dict[str, Any]:
+    from partonic.event_files import write_events
+
     def attempt() -> dict[str, Any]:
-        sample, efficiency = stages.unweight(tally, events.count, events.weighted)
-        stages.save()
-        return write_events(summary, [sample], folder, monitor, threads) | {"efficiency": efficiency}
+        weighed = stages.unweight(tally, events.count, events.weighted)
+        return write_events(summary, [weighed], folder, monitor, threads)
 
     try:
         return attempt()

@@ -33,7 +33,7 @@ class Folder(Layout):
         claim = read_json(self.claim)
         if not (summary or self.checkpoint.exists() or self.submission.exists()):
             return False
-        if key := difference(claim["identity"], identity):
+        if key := difference(claim["identity"], identity, () if claim["targets"]["events"] else ["events"]):
             raise InputError(f"{self.path} belongs to a different job, with another {key}; {advice}")
         earlier = Targets(**claim["targets"])
         finished = summary is not None and summary["targets"] == claim["targets"]

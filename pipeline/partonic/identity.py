@@ -10,6 +10,7 @@ from typing import Any
 
 from partonic.job import Job
 from partonic.storage import digest
+from partonic_kernels.model import locations
 from partonic_kernels.sampling import physics
 from partonic_kernels.sampling.pdf.files import locate
 
@@ -37,7 +38,8 @@ def file_contents(model: str, param_card: str | None, pdf: str) -> dict[str, str
     if param_card:
         contents["param_card"] = _content([Path(param_card)])
     if model != "sm":
-        contents["model"] = _content([*Path(model).glob("*.py"), *Path(model).glob("*.dat")])
+        parts = locations.locate(model)
+        contents["model"] = digest([(_content(part.files()), part.restriction) for part in parts])
     return contents
 
 
@@ -82,7 +84,7 @@ def _behaviour(value: Any, callers: tuple[Any, ...] = ()) -> Any:
 
 def identity_of(job: Job) -> Identity:
     """All that decides a job's result but its targets, by keys such as "seed" and "beams.energy"."""
-    identity = {}
+    identity: Identity = {}
     for key, value in job.settings(lambda function: digest(_behaviour(function))).items():
         identity |= {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
     if job.events:
@@ -90,6 +92,11 @@ def identity_of(job: Job) -> Identity:
     for key in ("integration.points", "integration.relative_error", "events.count", "events.weighted"):
         identity.pop(key, None)
     return identity | file_contents(job.model, job.param_card, job.beams.pdf)
+
+
+def job_digest(identity: Identity) -> str:
+    """It stays the same when a job is extended by events."""
+    return digest({key: value for key, value in identity.items() if key != "events.format"})
 
 
 def difference(first: Identity, second: Identity, ignoring: Iterable[str] = ()) -> str | None:
@@ -118,6 +125,10 @@ def physics_of(job: Job) -> physics.Physics:
         histograms=tuple(physics.Histogram(h.name, h.axes()) for h in job.histograms),
         variations=physics.Variations(**dict(job.variations)),
         revision=digest(
-            {key: v for key, v in identity_of(job).items() if key not in ("name", "seed", "trained")}
+            {
+                key: v
+                for key, v in identity_of(job).items()
+                if key not in ("name", "seed", "trained", "events.format")
+            }
         ),
     )

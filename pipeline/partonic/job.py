@@ -20,6 +20,7 @@ from partonic.job_errors import explain
 from partonic.job_file import read_toml, to_toml
 from partonic_kernels.analysis.binning import binning
 from partonic_kernels.errors import InputError
+from partonic_kernels.model.locations import anchored
 from partonic_kernels.sampling import physics
 
 MOST_POINTS = 2**62
@@ -184,9 +185,8 @@ class Job(Table):
     histograms: Annotated[tuple[Histogram, ...], Field(max_length=MOST_HISTOGRAMS)] = ()
 
     def __init__(self, /, **keys: Any) -> None:
-        from partonic_kernels.sampling.setup import prepare
-
         from partonic.identity import physics_of
+        from partonic_kernels.sampling.setup import prepare
 
         try:
             super().__init__(**keys)
@@ -197,7 +197,7 @@ class Job(Table):
     @field_validator("model")
     @classmethod
     def _model_folder(cls, model: str) -> str:
-        return model if model == "sm" else _absolute(model)
+        return anchored(model)
 
     @field_validator("histograms")
     @classmethod

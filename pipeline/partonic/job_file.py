@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from partonic_kernels.errors import InputError
+from partonic_kernels.model.locations import anchored
 
 MOST_BYTES = 10_000_000
 
@@ -35,9 +36,11 @@ def read_toml(path: Path) -> dict[str, Any]:
     def beside(name: str) -> str:
         return str(path.parent / Path(name).expanduser())
 
-    for key in ("param_card", "trained", "model"):
-        if isinstance(keys.get(key), str) and (key, keys[key]) != ("model", "sm"):
+    for key in ("param_card", "trained"):
+        if isinstance(keys.get(key), str):
             keys[key] = beside(keys[key])
+    if isinstance(keys.get("model"), str):
+        keys["model"] = anchored(keys["model"], path.parent)
     match keys:
         case {"beams": {"pdf": str(pdf)}} if "/" in pdf or Path(beside(pdf)).is_dir():
             keys["beams"]["pdf"] = beside(pdf)

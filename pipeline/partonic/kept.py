@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from partonic_kernels.sampling.maximum import overweight_share
 
 from partonic import storage
-from partonic.tree import Span, power_of_two
+from partonic.tree import Span
 from partonic.work import EVENTS, Source
 from partonic_kernels.sampling.events import Kept
+from partonic_kernels.sampling.maximum import overweight_share, raised
 from partonic_kernels.sampling.state import State
 
 CHUNK_EVENTS = 1 << 16
@@ -42,10 +42,6 @@ def _file(folder: Path, start: int, stop: int) -> Path:
 
 def _concatenate(parts: list[Kept]) -> Kept:
     return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
-
-
-def event_chunk_points(chunk_points: int, efficiency: float) -> int:
-    return power_of_two(min(chunk_points, CHUNK_EVENTS / efficiency))
 
 
 @dataclass(frozen=True)
@@ -82,6 +78,7 @@ class Sample:
 
     source: Source
     state: State
+    """With the efficiency that was found."""
     folder: Path
     files: KeptFiles
     count: int
@@ -108,10 +105,16 @@ class Sample:
 
     def weights(self) -> Weights:
         total = absolute = excess = largest = 0.0
-        for block in self.blocks(0, self.count, CHUNK_EVENTS):
-            weights = np.asarray(block["weight"], np.float64)
+        for weights in self._weights():
             total += float(weights.sum())
             absolute += (size := float(abs(weights).sum()))
             excess += overweight_share(weights) * size
             largest = max(largest, float(abs(weights).max()))
         return Weights(total / self.count, largest, excess / absolute)
+
+    def raised(self) -> State:
+        """The state with a maximum that would have left little of these events above it."""
+        return raised(self.state, np.concatenate([w[abs(w) > 1] for w in self._weights()]), self.count)
+
+    def _weights(self) -> Iterator[NDArray[np.float64]]:
+        return (np.asarray(block["weight"], np.float64) for block in self.blocks(0, self.count, CHUNK_EVENTS))

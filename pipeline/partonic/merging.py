@@ -80,10 +80,8 @@ def merge(
             progress = Progress("merge", summary["unit"])
             monitor = stack.enter_context(Monitor(client, device, progress, for_user(None)))
             threads = threads_per_worker(monitor.inspect_workers(folder.lock))
-            summary["events"] = write_events(summary, samples, folder, monitor, threads)
-            summary["events"]["efficiency"] = targets.events / sum(
-                e["count"] / e["efficiency"] for e in events
-            )
+            weighed = [(sample, monitor.dispatcher.call("weigh", sample.weights)) for sample in samples]
+            summary["events"] = write_events(summary, weighed, folder, monitor, threads)
         return Result(summary, histograms).save(folder.path)
 
 

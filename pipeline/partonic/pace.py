@@ -10,6 +10,8 @@ FAN_IN = 4
 """Tasks under one merge task; together they are a block."""
 SHORTEST, LONGEST = 0.3, 4.0
 """Seconds in a task. The longest keeps a block, which a checkpoint waits for, well under a minute."""
+CHUNK_GUESS = 0.05
+"""Seconds in a chunk, until one has been timed."""
 TASKS_PER_SECOND = 200
 """What we ask of the scheduler at most, where tasks no longer than LONGEST allow it."""
 
@@ -23,10 +25,10 @@ class Pace:
 
     def task_chunks(self, left: int, threads: int, elapsed: float) -> int:
         """Chunks for a task with `left` chunks still to hand out, `elapsed` seconds into a stage."""
-        if not self.timings:
-            return 1
-        seconds = min(LONGEST, max(SHORTEST, threads / TASKS_PER_SECOND, elapsed / 200))
-        chunks = seconds / max(statistics.median(self.timings), 1e-6)
+        seconds = min(
+            LONGEST, max(SHORTEST if self.timings else 0, threads / TASKS_PER_SECOND, elapsed / 200)
+        )
+        chunks = seconds / max(statistics.median(self.timings or [CHUNK_GUESS]), 1e-6)
         # Tasks shrink towards the end, so that all workers finish together.
         chunks = max(chunks / 4, min(chunks, left / (2 * max(threads, 1))))
         return power_of_two(min(chunks, self.most_chunks))

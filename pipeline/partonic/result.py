@@ -61,7 +61,7 @@ class Result:
             why = "its run has not finished" if layout.claim.exists() else "it has no summary.json"
             raise InputError(f"{layout.path} holds no result: {why}")
         summary = read_json(layout.summary)
-        return cls(summary, dict(read_histograms(layout.path)) if summary["histograms"] else {}, layout.path)
+        return cls(summary, read_histograms(layout.path) if summary["histograms"] else {}, layout.path)
 
     def save(self, output: Path) -> Self:
         """Write the histograms, their plots and, last, the summary."""
@@ -72,7 +72,7 @@ class Result:
 
             with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=output) as staging:
                 write_histograms(self.histograms, Path(staging))
-                write_plots(self.histograms, Path(staging) / "plots")
+                write_plots(self.histograms, Path(staging) / "plots", self.summary["unit"])
                 for path in sorted(Path(staging).iterdir()):
                     move(path, output / path.name)
                     files.append(path.name)
@@ -89,7 +89,7 @@ class Result:
         )
         page = f"<table>{rows}</table>"
         for name, histogram in list(self.histograms.items())[:NOTEBOOK_PLOTS]:
-            figure(histogram, name).savefig(image := io.BytesIO(), format="png", dpi=80)
+            figure(histogram, name, self.summary["unit"]).savefig(image := io.BytesIO(), format="png", dpi=80)
             data = base64.b64encode(image.getvalue()).decode()
             page += f'<img alt="{html.escape(name)}" src="data:image/png;base64,{data}">'
         return page

@@ -6,21 +6,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from partonic_kernels.sampling.maximum import resolved, with_maximum
-from partonic_kernels.sampling.setup import prepare
-
 from partonic import storage
 from partonic.checkpoint import Checkpoint
 from partonic.dispatch import Reduction
 from partonic.files import remove
 from partonic.folder import Folder
 from partonic.histograms import previews
-from partonic.kept import FILE_CHUNKS, KeptFiles, Sample, Unweighting, event_chunk_points
+from partonic.kept import FILE_CHUNKS, KeptFiles, Sample, Unweighting, Weights
 from partonic.monitor import Monitor
-from partonic.targets import Targets, precision_reached, until
+from partonic.targets import Targets, exactly, precision_reached, until
 from partonic.tree import Ledger, Span
 from partonic.work import INTEGRATION, TRAINING, Sampling, Source
 from partonic_kernels.errors import InputError
+from partonic_kernels.sampling.maximum import LIMIT, resolved, with_maximum
+from partonic_kernels.sampling.setup import prepare
 from partonic_kernels.sampling.tally import Tally, merge
 
 T = TypeVar("T")
@@ -53,8 +52,8 @@ class Stages:
             self._monitor.begin("training")
             size, points = self.checkpoint.chunk_points, state.next_points
             sampling = Sampling(self._source, state, TRAINING + state.round, size, points)
-            reduction = Reduction("train", sampling, merge, _exactly(-(-points // size)))
-            part = state.round, max(rounds, state.round + 1)
+            reduction = Reduction("train", sampling, merge, exactly(-(-points // size)))
+            part = state.fitted, rounds
             tally = self._complete("training", reduction, size, part=part).total(merge)
             assert tally is not None
             self._monitor.progress.read(tally.cross_section, tally.error, 0)
@@ -68,7 +67,7 @@ class Stages:
         size = self.checkpoint.chunk_points
         sampling = Sampling(self._source, self.checkpoint.state, INTEGRATION, size)
         chunks, rest = divmod(targets.points or 0, size)
-        wanted: Callable[[Ledger[Tally]], int] = _exactly(chunks)
+        wanted: Callable[[Ledger[Tally]], int] = exactly(chunks)
         if targets.relative_error:
             wanted = until(partial(precision_reached, targets.relative_error))
         reduction = Reduction("sample", sampling, merge, wanted)
@@ -85,37 +84,45 @@ class Stages:
         self._show_tally(Ledger(prefix=tally))
         return tally
 
-    def unweight(self, tally: Tally, count: int, weighted: bool) -> tuple[Sample, float]:
-        """The events, and the share of the points that became one."""
-        assert self._folder is not None
+    def unweight(self, tally: Tally, count: int, weighted: bool) -> tuple[Sample, Weights]:
         state = self.checkpoint.state
         if weighted:
             state = replace(state, efficiency=tally.passed / tally.points)
         else:
             state = with_maximum(state, tally if resolved(tally) else self._survey())
+        if self.checkpoint.placed != (placed := (state.maximum, state.efficiency)):
+            self.checkpoint = replace(self.checkpoint, placed=placed, unweighting=placed, events=Ledger())
+        while True:
+            sample = self._keep_points(count, weighted)
+            weights = self._monitor.dispatcher.call("weigh", sample.weights)
+            if weighted or weights.overweight_share <= LIMIT:
+                return sample, weights
+            state = self._monitor.dispatcher.call("adapt", sample.raised)
+            unweighting = state.maximum, state.efficiency
+            self.checkpoint = replace(self.checkpoint, unweighting=unweighting, events=Ledger())
+
+    def _keep_points(self, count: int, weighted: bool) -> Sample:
+        assert self._folder is not None
+        state, folder = self.checkpoint.event_state, self.checkpoint.kept_folder(self._folder.work)
         self._monitor.begin("unweighting")
         self._monitor.progress.efficiency = state.efficiency
-        fresh = replace(self.checkpoint, unweighting=(state.maximum, state.efficiency), events=Ledger())
-        folder = fresh.kept_folder(self._folder.work)
-        if self.checkpoint.unweighting != fresh.unweighting or not folder.exists():
-            self.checkpoint = fresh
+        if not folder.exists():
+            self.checkpoint = replace(self.checkpoint, events=Ledger())
             self.save()
             for stale in self._folder.work.glob("kept-*"):
                 remove(stale)
             folder.mkdir()
-        size = event_chunk_points(self.checkpoint.chunk_points, state.efficiency)
+        size = self.checkpoint.event_chunk_points
         wanted: Callable[[Ledger[KeptFiles]], int]
         wanted = until(lambda files: files.count / count, first=count / (state.efficiency * size))
-        work = Unweighting(self._source, fresh.event_state, size, weighted, folder)
-        reduction = Reduction("unweight", work, KeptFiles.then, wanted, FILE_CHUNKS)
+        work = Unweighting(self._source, state, size, weighted, folder)
 
         def show(ledger: Ledger[KeptFiles]) -> None:
             self._monitor.progress.events = min(count, ledger.prefix.count if ledger.prefix else 0)
 
-        ledger = self._complete("events", reduction, size, show)
-        assert ledger.prefix is not None
-        efficiency = ledger.prefix.count / (ledger.length * size)
-        return self.checkpoint.sample(self._source, self._folder.work, count), efficiency
+        self._complete("events", Reduction("unweight", work, KeptFiles.then, wanted, FILE_CHUNKS), size, show)
+        self.save()
+        return self.checkpoint.sample(self._source, self._folder.work, count)
 
     def _survey(self) -> Tally:
         self._monitor.begin("surveying")
@@ -163,7 +170,3 @@ class Stages:
             # Every second at first and every 20 later, but never for more than a tenth of the driver's time.
             interval = min(20, max(1, self._monitor.progress.seconds / 50))
             self._due = start + max(interval, 10 * (time.monotonic() - start))
-
-
-def _exactly(chunks: int) -> Callable[[Ledger[Tally]], int]:
-    return lambda ledger: chunks

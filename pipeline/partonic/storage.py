@@ -49,7 +49,7 @@ def _decode(value: Any, arrays: Any) -> Any:
             if module.split(".")[0] in ("partonic", "partonic_kernels"):
                 kind: Any = getattr(importlib.import_module(module), name)
                 if kind.__module__ == module and (dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")):
-                    return kind(**{key: _decode(item, arrays) for key, item in fields.items()})  # type: ignore[operator]
+                    return kind(**{key: _decode(item, arrays) for key, item in fields.items()})
             raise ValueError(f"{module}.{name} is not a stored type")
     return value
 

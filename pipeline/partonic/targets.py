@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from partonic.job import MOST_POINTS, Job
 from partonic.tree import Ledger, segment
@@ -46,6 +46,10 @@ class Targets:
             if looser and (earlier.points or self.events == earlier.events)
             else None
         )
+
+
+def exactly(chunks: int) -> Callable[[Ledger[Any]], int]:
+    return lambda ledger: chunks
 
 
 def until(fraction: Callable[[T], float], first: float = 1) -> Callable[[Ledger[T]], int]:

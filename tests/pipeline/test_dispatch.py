@@ -62,6 +62,8 @@ def test_faster_workers_take_more_chunks(client):
 
 
 def test_a_device_fault_costs_that_worker_only(client, caplog):
+    caplog.set_level("WARNING")
+
     def compute():
         if get_worker().name == 1:
             raise MemoryError("out of memory allocating 1 GB")

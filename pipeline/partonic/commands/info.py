@@ -43,16 +43,12 @@ def _gpus() -> Rows:
 
 
 def _slurm() -> str:
-    from partonic.slurm.commands import SlurmError, slurm
-
-    if missing := [
-        name for name in ("sbatch", "srun", "squeue", "scancel", "scontrol") if not shutil.which(name)
-    ]:
-        return f"not available here: {', '.join(missing)} missing from PATH"
-    try:
-        return slurm("sbatch", "--version")
-    except SlurmError as error:
-        return f"not available here: {error}"
+    missing = [name for name in ("sbatch", "srun", "squeue", "scancel", "scontrol") if not shutil.which(name)]
+    return (
+        f"not available here: {', '.join(missing)} missing from PATH"
+        if missing
+        else str(shutil.which("sbatch"))
+    )
 
 
 def main(arguments: Namespace) -> None:

@@ -15,7 +15,7 @@ import dask.config
 from distributed import Client, LocalCluster
 
 from partonic.cli import Stopped, guarded
-from partonic.cluster import LOOPBACK, any_free_port
+from partonic.cluster import LOOPBACK, dashboard_address
 from partonic.driver import run
 from partonic.job import Job
 from partonic.layout import Layout
@@ -64,15 +64,14 @@ def _drive(arguments: argparse.Namespace) -> None:
         key = new_key(layout.slurm)
         stack.callback(key.unlink)
         stack.enter_context(dask.config.set({"distributed.diagnostics.nvml": False}))
-        with any_free_port():
-            cluster = LocalCluster(
-                n_workers=0,
-                host=host,
-                protocol="tls",
-                security=security(key),
-                dashboard_address=f"{LOOPBACK}:{arguments.port}",
-                silence_logs=logging.ERROR,
-            )
+        cluster = LocalCluster(
+            n_workers=0,
+            host=host,
+            protocol="tls",
+            security=security(key),
+            dashboard_address=dashboard_address(arguments.port),
+            silence_logs=logging.ERROR,
+        )
         stack.enter_context(cluster)
         client = stack.enter_context(Client(cluster, set_as_default=False))
         print(f"scheduler: {cluster.scheduler_address}", flush=True)

@@ -14,7 +14,7 @@ from dask_jobqueue.slurm import SLURMCluster, SLURMJob
 from distributed.core import Status
 from tornado.ioloop import PeriodicCallback
 
-from partonic.cluster import LOOPBACK, any_free_port
+from partonic.cluster import dashboard_address
 from partonic.slurm.commands import SlurmError, slurm
 from partonic.slurm.network import new_key, own_address, security
 from partonic.slurm.request import Request
@@ -68,19 +68,18 @@ class ElasticCluster(SLURMCluster):  # type: ignore[misc]
         slurm("sbatch", "--test-only", script=self._script("", ""))
         folder.mkdir(parents=True, exist_ok=True)
         self._key = new_key(folder)
-        with any_free_port():
-            super().__init__(
-                n_workers=request.size,
-                name=self._job_name,
-                job_cls=_Job,
-                script=self._script,
-                security=security(self._key),
-                scheduler_options={"host": host, "dashboard_address": f"{LOOPBACK}:8787"},
-                # These three only satisfy dask-jobqueue: the script has the real request.
-                cores=1,
-                processes=1,
-                memory="1GB",
-            )
+        super().__init__(
+            n_workers=request.size,
+            name=self._job_name,
+            job_cls=_Job,
+            script=self._script,
+            security=security(self._key),
+            scheduler_options={"host": host, "dashboard_address": dashboard_address()},
+            # These three only satisfy dask-jobqueue: the script has the real request.
+            cores=1,
+            processes=1,
+            memory="1GB",
+        )
 
     def _script(self, scheduler: str, name: str) -> str:
         # Time to start and to hand over, staggered so that workers do not all leave at once.
