@@ -33,10 +33,11 @@ def muons(**changes):
 
 def lasting(client, seconds, **changes):
     """A job that keeps `client`'s workers busy for about so long, whatever they run on."""
-    run(muons(), client)
-    timed = run(muons(integration={"points": 1_000_000}), client)
-    points = int(seconds * timed.points / timed.summary["seconds"]["integrating"])
-    return muons(integration={"points": points}, **changes)
+    rate = 4e5
+    for _ in range(3):
+        timed = run(muons(integration={"points": int(rate / 2)}), client)
+        rate = max(rate, timed.points / timed.summary["seconds"]["integrating"])
+    return muons(integration={"points": int(rate * seconds)}, **changes)
 
 
 def card(**parameters):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from partonic.matrix_element import MatrixElement
     from partonic.merging import merge
     from partonic.result import Result
+    from partonic.reweighting.driver import reweight
     from partonic.slurm.elastic import slurm_cluster
     from partonic_kernels.errors import DeviceError, InputError, PartonicError
 
@@ -29,6 +30,7 @@ __all__ = [
     "histogram",
     "merge",
     "observable",
+    "reweight",
     "run",
     "slurm_cluster",
 ]
@@ -44,6 +46,7 @@ _MODULES = {
     "histogram": "partonic.arrays",
     "merge": "partonic.merging",
     "observable": "partonic.arrays",
+    "reweight": "partonic.reweighting.driver",
     "run": "partonic.driver",
     "slurm_cluster": "partonic.slurm.elastic",
 }

@@ -16,6 +16,7 @@ COMMANDS = {
     "submit": ("partonic.commands.submit", "run a job in a Slurm allocation"),
     "status": ("partonic.commands.status", "report on the run in an output folder"),
     "merge": ("partonic.commands.merge", "combine finished runs of one job with different seeds"),
+    "reweight": ("partonic.commands.reweight", "give existing events weights for other parameter cards"),
     "example": ("partonic.commands.example", "print an example job file"),
     "info": ("partonic.commands.info", "show devices, versions, the cache and what is missing"),
 }

@@ -21,7 +21,8 @@ MOST_WORKERS = 200
 def _headline(progress: Progress) -> str:
     known = progress.cross_section is not None and progress.error is not None
     figures = {
-        f"Result ({progress.unit})": known and measurement(progress.cross_section or 0, progress.error or 0),
+        f"{'Cross section' if progress.unit == 'pb' else 'Width'} ({progress.unit})": known
+        and measurement(progress.cross_section or 0, progress.error or 0),
         "Points": progress.points and f"{progress.points:,}",
         "Events": progress.events and f"{progress.events:,}",
         "Unweighting efficiency": progress.efficiency and f"{100 * progress.efficiency:.3g}%",

@@ -1,7 +1,9 @@
 """`run`: a job from start to result."""
 
+import importlib
 import logging
 import os
+import threading
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -32,6 +34,7 @@ from partonic_kernels.sampling.tally import Tally
 
 logger = logging.getLogger("partonic")
 
+_WRITERS = ("partonic.formats.plots", "uproot")
 _RESUME = "run the same command again to resume"
 
 
@@ -71,6 +74,9 @@ def run(
             folder.take(job.settings(), identity, targets)
             checkpoint = folder.resume(job_digest(identity))
             displays.append(StatusFile(folder.status))
+        if folder and job.histograms:
+            # These take a second to import, which passes while the workers start.
+            threading.Thread(target=lambda: [*map(importlib.import_module, _WRITERS)]).start()
         client = stack.enter_context(connect(client, device=device, workers=workers, scheduler=scheduler))
         shown = Progress(job.name or "; ".join(job.process), setup.unit)
         monitor = stack.enter_context(Monitor(client, device, shown, displays))

@@ -1,6 +1,7 @@
 """A job: the keys of a job file, checked when it is made."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -66,6 +67,15 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def _numbers(value: Any) -> Any:
+    """A number, or lists of them."""
+    if isinstance(value, list):
+        return [_numbers(item) for item in value]
+    if value is not None and (isinstance(value, bool) or not isinstance(value, int | float)):
+        raise ValueError(f"expected a number, not {value!r:.60}")
+    return value
+
+
 def _absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
@@ -76,6 +86,7 @@ Count = Annotated[Whole, Field(ge=1, le=MOST_POINTS)]
 Formula = Annotated[Any, AfterValidator(_formula)]
 Scale = Annotated[Any, AfterValidator(_scale)]
 Location = Annotated[str, BeforeValidator(_plain), AfterValidator(_absolute)]
+Numbers = Annotated[Any, BeforeValidator(_plain), AfterValidator(_numbers)]
 Energy = Annotated[Number, Field(gt=0)]
 Polarisation = Annotated[Number, Field(ge=-1, le=1)]
 Hadron = Literal["p", "p~"]
@@ -129,14 +140,16 @@ class Variations(Table):
 class Histogram(Table):
     name: Annotated[str, Field(min_length=1, max_length=100)]
     observable: Annotated[tuple[Formula, ...], BeforeValidator(_listed), Field(min_length=1, max_length=2)]
-    bins: Annotated[Any, BeforeValidator(_plain)]
-    range: Annotated[Any, BeforeValidator(_plain)] = None
+    bins: Numbers
+    range: Numbers = None
 
     @field_validator("name")
     @classmethod
     def _file_name(cls, name: str) -> str:
-        if not name.isprintable() or name.startswith(".") or {"/", "\\"} & set(name):
-            raise ValueError(f"{name!r} names a file, so it cannot hold a slash or start with a dot")
+        if re.search(r"^\.|[/\\\x00-\x1f]", name) or len(name.encode()) > 200:
+            raise ValueError(
+                f"{name!r} names a file: keep it short, with no slash, line break or leading dot"
+            )
         return name
 
     @model_validator(mode="after")
@@ -150,6 +163,8 @@ class Histogram(Table):
             bins, ranges = self.bins, self.range or [None, None]
             if not all(isinstance(given, list) and len(given) == 2 for given in (bins, ranges)):
                 raise ValueError("with two observables, bins and range each hold two entries, one per axis")
+        if any(limits is not None and not isinstance(limits, list) for limits in ranges):
+            raise ValueError(f"a range is two numbers, such as [0, 500], not {self.range}")
         return tuple(
             physics.Axis(observable, binning(number, None if limits == [] else limits))
             for observable, number, limits in zip(self.observable, bins, ranges, strict=True)

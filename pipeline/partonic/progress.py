@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 HISTORY = 400
-"""The most readings of the cross section that are kept; older ones thin out."""
+"""The most readings of the cross section that are kept."""
 
 
 @dataclass
@@ -36,8 +36,11 @@ class Progress:
     def read(self, cross_section: float, error: float, points: int) -> None:
         if math.isfinite(error) and (cross_section, error) != (self.cross_section, self.error):
             self.cross_section, self.error, self.points = cross_section, error, points
-            self.history = self.history[:: 1 + (len(self.history) >= HISTORY)]
-            self.history.append((self.seconds, cross_section, error))
+            history = self.history
+            if len(history) >= HISTORY:
+                # The reading with the closest neighbours goes, which keeps the rest evenly spread.
+                del history[min(range(1, HISTORY - 1), key=lambda n: history[n + 1][0] - history[n - 1][0])]
+            history.append((self.seconds, cross_section, error))
 
     def line(self, bar: int = 20) -> str:
         filled = round(bar * self.fraction)

@@ -162,6 +162,8 @@ class Stages:
             progress.read(tally.cross_section, tally.error, tally.points)
             if time.monotonic() - self._previewed > 1:
                 progress.histograms = previews(self._source.physics, tally)
+                if tally.spectrum.any():
+                    progress.efficiency = with_maximum(self.checkpoint.state, tally).efficiency
                 self._previewed = time.monotonic()
 
     def _save_when_due(self) -> None:

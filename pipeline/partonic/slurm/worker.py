@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import logging
 import os
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -11,10 +12,12 @@ from typing import Any
 
 import dask.config
 from distributed import Nanny
+from distributed.comm import get_address_host
+from distributed.utils import get_ip
 
 from partonic.cli import guarded
 from partonic.cluster import LOOPBACK, WORKER_CONFIG
-from partonic.slurm.network import security
+from partonic.slurm.network import own_address, security
 from partonic_kernels.backends import resolve_device
 
 
@@ -35,10 +38,16 @@ async def _serve(arguments: argparse.Namespace) -> None:
         f"worker on {socket.gethostname()}: CUDA_VISIBLE_DEVICES={visible or ''}, runs on {device}{note}",
         flush=True,
     )
+    # Left to itself, a worker would listen on every interface.
+    host = (
+        own_address(arguments.interface)
+        if arguments.interface
+        else get_ip(get_address_host(arguments.scheduler))
+    )
     options: dict[str, Any] = {
         "name": arguments.name,
         "security": security(arguments.key),
-        "interface": arguments.interface,
+        "host": host,
         "nthreads": 1,
         "memory_limit": None,
         "dashboard": False,
@@ -56,7 +65,11 @@ async def _serve(arguments: argparse.Namespace) -> None:
         dask.config.set({"distributed.diagnostics.nvml": False})
         worker = Nanny(arguments.scheduler, **options)
     await worker
-    await worker.finished()
+    stopped = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    endings = [asyncio.ensure_future(worker.finished()), asyncio.ensure_future(stopped.wait())]
+    await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+    await worker.close()
 
 
 def main() -> int:
