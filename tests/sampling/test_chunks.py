@@ -53,8 +53,8 @@ def test_training_lowers_the_variance(device):
 
 
 def test_a_corner_that_few_points_reach_is_found(device):
-    corner = trained(job("u u~ > t t~", "|y(t) - 1| < 0.01", "|pt(t) - 900| < 5"), device).sample()
-    wider = trained(job("u u~ > t t~", "|y(t) - 1| < 0.02", "|pt(t) - 900| < 10"), device).sample()
+    corner = trained(job("u u~ > t t~", "|y(t) - 1| < 0.01", "|pt(t) - 900| < 5"), device).sample(4_000_000)
+    wider = trained(job("u u~ > t t~", "|y(t) - 1| < 0.02", "890 < pt(t) < 910"), device).sample(1_000_000)
     assert corner.error < 0.03 * corner.cross_section
     assert_agree(corner, (wider.cross_section / 4, wider.error / 4))
 

@@ -9,7 +9,7 @@ from partonic_kernels.analysis.particles import FinalState
 from partonic_kernels.errors import InputError
 
 
-def _no_clustering(event: "Event") -> Real:
+def _no_clustering() -> Real:
     raise InputError("'clustering' is only known as a scale of a run")
 
 
@@ -21,7 +21,8 @@ class Event:
     outgoing: Sequence[Momentum]
     """In the order of the process."""
     final_state: FinalState
-    clustering: Callable[["Event"], Real] = _no_clustering
+    clustering: Callable[[], Real] = _no_clustering
+    """Gives the scale of a kT clustering, for the function that defines a scale."""
 
     where = staticmethod(where)
 

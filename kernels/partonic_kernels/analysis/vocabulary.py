@@ -49,7 +49,7 @@ OF_EVENTS: dict[str, Callable[[Event], Real]] = {
     "ET": lambda event: sum(momentum.et for momentum in event.outgoing),
     "shat": attrgetter("shat"),
     MISSING: attrgetter("missing.E"),
-    "clustering": lambda event: event.clustering(event),
+    "clustering": lambda event: event.clustering(),
 }
 CONSTANTS = {"pi": math.pi}
 FUNCTIONS: dict[str, Any] = {

@@ -70,8 +70,8 @@ def _check_widths(section: Section, model: Model) -> None:
         fixed = legs == limits.everything and section.form.beam is not Beam.HADRONIC
         if (limits.energy if fixed else limits.lightest(legs)) < abs(particle.mass) < limits.heaviest(legs):
             raise InputError(
-                f"{describe(section.process, model)} diverges where {particle.name} is on shell with no width; "
-                f'give it one (widths = "auto"), or cut its mass away from {abs(particle.mass):g}'
+                f"{describe(section.process, model)} diverges: {particle.name} is on shell with no width; "
+                f'give it one (widths = "auto") or cut its mass off from {abs(particle.mass):g}'
             )
 
 

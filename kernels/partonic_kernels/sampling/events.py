@@ -28,7 +28,7 @@ class EventBatch:
     process: NDArray[np.int32]
     """IDPRUP: which of the job's process strings, from 1."""
     scale: NDArray[np.float64]
-    """SCALUP: the factorisation scale in GeV."""
+    """SCALUP: the factorisation scale in GeV, or the larger one if the beams have two."""
     renormalisation_scale: NDArray[np.float64]
     alpha_s: NDArray[np.float64]
     alpha_qed: NDArray[np.float64]

@@ -12,10 +12,11 @@ from partonic_kernels.amplitude.engine import Engine
 from partonic_kernels.amplitude.process import Process
 from partonic_kernels.backends import Backend, Launcher
 from partonic_kernels.sampling import analysis_kernels, luminosity, weights
+from partonic_kernels.sampling.clustering import line_table
 from partonic_kernels.sampling.phase_space.density import compile_density
 from partonic_kernels.sampling.phase_space.generator import compile_generator, path_rows
 from partonic_kernels.sampling.phase_space.tables import Beam
-from partonic_kernels.sampling.points import Row, compile_compaction, momenta
+from partonic_kernels.sampling.points import Row, momenta
 from partonic_kernels.sampling.schedule import batch_points
 from partonic_kernels.sampling.sections import Section
 from partonic_kernels.sampling.setup import Setup
@@ -92,13 +93,14 @@ class Integrand:
             compile_generator(self.backend, form),
             compile_density(self.backend, form),
         )
+        self._lines = self.xp.asarray(line_table(section, setup.model)) if setup.clusters else None
         self._signature = section.final_state.signature()
-        trace = functools.partial(
-            analysis_kernels.cuts_and_scales, setup.physics, section.final_state, section.windows
+        options = setup.physics, section.final_state, form.beam is Beam.HADRONIC, section.windows
+        self._cuts = shared.kernel(
+            ("cuts", self._signature), lambda: analysis_kernels.cuts_and_scales(*options)[0]
         )
-        self._cuts = shared.kernel(("cuts", self._signature), trace)
         trace = functools.partial(
-            luminosity.luminosity_kernel, setup.pdfs, setup.flavours, setup.model.alpha_s
+            luminosity.luminosity_kernel, setup.pdfs, setup.flavours, setup.model.alpha_s, setup.clusters
         )
         self._luminosity = shared.kernel("luminosity", trace)
         # Without cuts nearly every point counts, and sorting out the rest does not pay on a GPU.
@@ -116,11 +118,9 @@ class Integrand:
         if not self._sorts:
             return Batch(points, None, path)
         columns = xp.flatnonzero(inside)
-        kept = xp.empty((self.rows, len(columns)))
-        compile_compaction(self.backend)(
-            len(columns), points=kept, source=points, chosen=columns, width=size, rows=self.rows
+        return Batch(
+            points.take(columns, axis=1), columns, None if path is None else path.take(columns, axis=1)
         )
-        return Batch(kept, columns, None if path is None else path.take(columns, axis=1))
 
     def replay(self, seed: int, stage: int, numbers: Any) -> Any:
         """The points of these event numbers."""
@@ -144,7 +144,7 @@ class Integrand:
             mirrored=self.section.mirrored,
             **self._tables,
         )
-        self._cuts(size, points=points, inside=inside)
+        self._cuts(size, points=points, inside=inside, lines=self._lines)
         return points, inside
 
     def luminosity(

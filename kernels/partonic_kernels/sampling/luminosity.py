@@ -10,7 +10,7 @@ from partonic_kernels import ir
 from partonic_kernels.ir import F64, I32, Scalar
 from partonic_kernels.sampling.collider import Collider
 from partonic_kernels.sampling.pdf.coupling import alpha_s
-from partonic_kernels.sampling.pdf.densities import Densities
+from partonic_kernels.sampling.pdf.densities import Densities, Point
 from partonic_kernels.sampling.pdf.files import Member
 from partonic_kernels.sampling.points import Points, Row, place
 from partonic_kernels.sampling.sections import Section
@@ -51,26 +51,33 @@ def member_tables(section: Section, collider: Collider, flavours: Sequence[int],
     return {**arrays, "member_count": len(rows), "flavour_count": len(grids)}
 
 
-def luminosity_kernel(members: Sequence[Member], flavours: Sequence[int], fixed_alpha_s: float) -> ir.Kernel:
+def luminosity_kernel(
+    members: Sequence[Member], flavours: Sequence[int], fixed_alpha_s: float, two_scales: bool = False
+) -> ir.Kernel:
     """For PDF `members[pdf]`, at the points' scales times `renormalisation` and `factorisation`.
 
     To choose a subprocess, `random` is uniform in (0, 1) and has the sign that its densities must have.
     """
     k = ir.Kernel("luminosity")
     points, pdf, mode = Points(k), k.scalar("pdf", I32), k.scalar("mode", I32)
-    scales = [
-        points[row] * k.scalar(row.name.lower(), F64) for row in (Row.RENORMALISATION, Row.FACTORISATION)
-    ]
-    renormalisation, factorisation = (scale * ir.fabs(scale) for scale in scales)
+    factors = k.scalar("renormalisation", F64), k.scalar("factorisation", F64)
+
+    def squared(row: Row, factor: Scalar) -> Scalar:
+        return (scale := points[row] * factor) * ir.fabs(scale)
+
     needed, values = k.input("flavours", I32), k.local(_MOST_FLAVOURS)
     grids = Densities(k, members, flavours) if members else None
-    places = [grids.point(points[row], factorisation) for row in (Row.FRACTION_1, Row.FRACTION_2) if grids]
+    rows = (
+        (Row.FRACTION_1, Row.FACTORISATION_1),
+        (Row.FRACTION_2, Row.FACTORISATION_2 if two_scales else Row.FACTORISATION_1),
+    )
+    places = [grids.point(points[x], squared(scale, factors[1])) for x, scale in rows if grids]
     for row in k.range(k.scalar("flavour_count", I32)):
         values[row], leg, grid = 1.0, needed[2 * row], needed[2 * row + 1]
         if grids:
-            x, cell, t = (ir.where(leg == 0, *(getattr(p, n) for p in places)) for n in ("x", "cell", "t"))
             with k.when(grid >= 0):
-                values[row] = grids.value(pdf * len(flavours) + grid, places[0]._replace(x=x, cell=cell, t=t))
+                point = Point(*(ir.where(leg == 0, a, b) for a, b in zip(*places, strict=True)))
+                values[row] = grids.value(pdf * len(flavours) + grid, point)
 
     table, count = k.input("members", I32), k.scalar("member_count", I32)
     mirrored, chosen, only = (
@@ -91,7 +98,11 @@ def luminosity_kernel(members: Sequence[Member], flavours: Sequence[int], fixed_
         size.set(size.get() + ir.fabs(value))
     out, random = k.output("luminosity", F64), k.input("random", F64)
     infos = [member.info for member in members]
-    coupling = alpha_s(k, infos, pdf, renormalisation) if infos else k.table([fixed_alpha_s], F64)[0]
+    coupling = (
+        alpha_s(k, infos, pdf, squared(Row.RENORMALISATION, factors[0]))
+        if infos
+        else k.table([fixed_alpha_s], F64)[0]
+    )
     usable = (coupling >= 0) & (coupling < _STRONGEST)
     out[place(k, SUM)], out[place(k, ALPHA_S)] = total.get(), ir.where(usable, coupling, 1.0)
     out[place(k, ABSOLUTE_SUM)] = ir.where(usable, size.get(), math.nan)

@@ -7,8 +7,7 @@ from typing import Any
 
 from partonic_kernels import ir
 from partonic_kernels.analysis.momentum import Momentum
-from partonic_kernels.backends import Backend, Launcher
-from partonic_kernels.ir import F64, I32, I64, Scalar
+from partonic_kernels.ir import F64, I64, Scalar
 
 
 class Row(enum.IntEnum):
@@ -18,8 +17,10 @@ class Row(enum.IntEnum):
     BOOST = 2
     """exp(rapidity) of the partons in the lab; negative if leg 1 is from beam 2; 0 if rejected."""
     RENORMALISATION = 3
-    FACTORISATION = 4
-    MOMENTA = 5
+    FACTORISATION_1 = 4
+    FACTORISATION_2 = 5
+    """Those of legs 1 and 2. They differ only if the scale is that of a clustering."""
+    MOMENTA = 6
     """From here, (E, px, py, pz) of each leg in the partonic rest frame, with leg 1 along +z."""
 
 
@@ -36,12 +37,17 @@ class Points:
     def __setitem__(self, row: Scalar, value: Scalar) -> None:
         self._array[place(self._kernel, row)] = value
 
+    @functools.cached_property
+    def boost(self) -> ir.Value:
+        """As it was when first read."""
+        return self[Row.BOOST]
+
     def momentum(self, leg: Scalar) -> list[Scalar]:
         return [self[Row.MOMENTA + 4 * leg + component] for component in range(4)]
 
     def in_lab(self, leg: Scalar, mass: Scalar) -> Momentum:
         """If leg 1 is from beam 2 the point is turned about the x axis, which keeps its helicities."""
-        boost, (e, px, py, pz) = self[Row.BOOST], self.momentum(leg)
+        boost, (e, px, py, pz) = self.boost, self.momentum(leg)
         py, pz = ir.where(boost < 0, -py, py), ir.where(boost < 0, -pz, pz)
         plus, minus = light_cone([e, px, py, pz], mass)
         plus, minus = plus * abs(boost), minus * (1 / abs(boost))
@@ -64,14 +70,3 @@ def light_cone(momentum: Sequence[Scalar], mass: Scalar) -> tuple[Scalar, Scalar
 def momenta(points: Any) -> Any:
     """The view (points, legs, 4) that the matrix element takes."""
     return points[Row.MOMENTA :].reshape(-1, 4, points.shape[1]).transpose(2, 0, 1)
-
-
-@functools.lru_cache(maxsize=8)
-def compile_compaction(backend: Backend) -> Launcher:
-    """Copies the columns `chosen` of `source`, which has `rows` rows of `width`, to `points`."""
-    k = ir.Kernel("compact")
-    points, source = Points(k, writable=True), k.input("source", F64)
-    column, width = k.input("chosen", I64)[k.index], k.scalar("width", I64)
-    for row in k.range(k.scalar("rows", I32)):
-        points[row] = source[width * ir.cast(row, I64) + column]
-    return backend.compile(k)

@@ -78,7 +78,8 @@ class Recorder:
                     **choices,
                     **tables,
                 )
-                scales[:2, rows] = points[Row.RENORMALISATION : Row.FACTORISATION + 1]
+                scales[0, rows] = points[Row.RENORMALISATION]
+                scales[1, rows] = xp.maximum(points[Row.FACTORISATION_1], points[Row.FACTORISATION_2])
                 scales[2, rows] = central.luminosity[luminosity.ALPHA_S]
                 for column, variation in enumerate(setup.variations):
                     varied = integrand.varied(central, variation, choices["member"])

@@ -22,6 +22,7 @@ from partonic_kernels.sampling.records import Recorder
 from partonic_kernels.sampling.setup import prepare
 from partonic_kernels.sampling.state import State
 from partonic_kernels.sampling.tally import Tally
+from partonic_kernels.sampling.training import moment
 
 _TOLERATED = 1e-5
 """The share of weights that may fail to be finite, and be reported, before a run ends."""
@@ -53,9 +54,13 @@ class Sampler:
             if training:
                 part = choices[setup.starts[number] : setup.starts[number + 1]]
                 launch = weights.compile_training(self.backend, 1 << len(part).bit_length())
-                part += launch(weight.shape[1], path=batch.path, weights=weight, rows=len(batch.path))[
-                    : len(part)
-                ]
+                part += launch(
+                    weight.shape[1],
+                    path=batch.path,
+                    weights=weight,
+                    rows=len(batch.path),
+                    moment=moment(state.fitted),
+                )[: len(part)]
             if shapes:
                 bins[0] += integrand.fill(batch.points, weight)
             for row, variation in enumerate(variations):

@@ -22,8 +22,6 @@ from partonic_kernels.sampling.tally import Tally
 from partonic_kernels.sampling.variations import list_variations, pdf_id
 
 _PRECISIONS = ("double", "mixed", "single")
-_STEADY_ROUNDS = 5
-"""The first rounds fit the density to the integrand, and the rest lower the variance."""
 _ENOUGH_PASSED = 500
 """A round in which fewer points pass the cuts is repeated, as long as that at most doubles the rounds."""
 
@@ -53,6 +51,8 @@ class Setup:
         self.beam_pdg, self.beam_energy = self.collider.pdg, self.collider.beam_energy
         self.unit = "GeV" if self.collider.kind is Beam.DECAY else "pb"
 
+        self.clusters = False
+        """Whether a scale is that of a clustering, which gives each leg its own factorisation scale."""
         self._filled: set[str] = set()
         parts, labels = (
             list(polarised(parts, physics.beams.polarisation)),
@@ -68,7 +68,8 @@ class Setup:
         self._read_pdfs()
 
     def _probe(self, final_state: FinalState) -> None:
-        analysis_kernels.cuts_and_scales(self.physics, final_state)
+        hadronic = self.collider.kind is Beam.HADRONIC
+        self.clusters |= analysis_kernels.cuts_and_scales(self.physics, final_state, hadronic)[1]
         self._filled |= analysis_kernels.histogram_fills(self.physics.histograms, final_state)[1]
 
     def _check_sections(self) -> None:
@@ -125,7 +126,7 @@ class Setup:
             )
         passing = tally.passed / tally.points
         counts = tally.passed >= _ENOUGH_PASSED or state.round - state.fitted >= ROUNDS
-        fitted, power = state.fitted + counts, 1 if state.fitted < _STEADY_ROUNDS else 2
+        fitted, power = state.fitted + counts, training.moment(state.fitted)
         probabilities = [
             training.adapted(
                 section.channels, state.probabilities[start:end], tally.training[:, start:end], power

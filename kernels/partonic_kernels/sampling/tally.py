@@ -29,7 +29,7 @@ class Tally:
     spectrum: Sums
     """Absolute weights, binned by their own size as `maximum` describes; empty in training."""
     training: Sums
-    """Absolute weights by the choices that led to each point; empty after training."""
+    """Powers of the weights, by the choices that led to each point; empty after training."""
 
     @property
     def cross_section(self) -> float:

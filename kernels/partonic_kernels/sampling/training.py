@@ -12,6 +12,7 @@ from partonic_kernels.sampling.tally import Sums
 
 Vector = NDArray[Any]
 
+_STEADY_ROUNDS = 5
 _EVIDENCE = 20.0
 """A grid is smoothed until it expects this many effective points under each knot."""
 _DOUBT = 2.0
@@ -21,13 +22,17 @@ _GRID_FLOOR, _FAMILY_FLOOR = 0.004, 0.004
 """The share of its first guess that each density keeps, so that no region is ever left out."""
 
 
-def adapted(channels: Channels, learned: Vector, sums: Sums, power: int) -> Vector:
-    """The next `learned` vector: each probability is multiplied by the mean weight of its points.
+def moment(fitted: int) -> int:
+    """The power of the weights whose mean a round tries to lower; it tallies w, or w^(3/2).
 
-    With `power` 1 that is the plain mean, which is steady with few points and fits the density to the
-    integrand. With 2 it is the root mean square, whose fixed point has the least variance (Kleiss and Pittau,
-    hep-ph/9405257) and a shorter tail.
+    The first power is steady with few points, and fits the density to the integrand. The second would give the
+    least variance (Kleiss and Pittau, hep-ph/9405257). The third gives as little in practice, and a shorter tail.
     """
+    return 1 if fitted < _STEADY_ROUNDS else 3
+
+
+def adapted(channels: Channels, learned: Vector, sums: Sums, power: int) -> Vector:
+    """The next `learned` vector: each probability is multiplied by the power mean of its points' weights."""
     peers, count = channels.peers, len(channels.peers)
     total = np.array([np.bincount(peers, row)[peers] for row in sums[:, :count]], np.float64)
     families = learned[:count] * _factor(sums[:, :count], learned[:count], total, power)
@@ -67,8 +72,9 @@ def _evidence(sums: Sums, expected: Vector, total: Sums) -> Vector:
 
 
 def _factor(sums: Sums, expected: Vector, total: Sums, power: int) -> Vector:
-    whole = total[power - 1] * expected
-    ratio = np.divide(sums[power - 1], whole, out=np.ones_like(whole), where=whole > 0) ** (1 / power)
+    row = 0 if power == 1 else 1
+    whole = total[row] * expected
+    ratio = np.divide(sums[row], whole, out=np.ones_like(whole), where=whole > 0) ** (1 / power)
     evidence = _evidence(sums, expected, total)
     return np.asarray((ratio * evidence + _DOUBT) / (evidence + _DOUBT))
 

@@ -30,7 +30,7 @@ def compile_weights(backend: Backend) -> Launcher:
     sums, out = k.input("luminosity", F64), k.output("weights", F64)
     factor = k.scalar("factor", F64) * k.input("volume", F64)[k.index] * k.input("me2", F64)[k.index]
     weight, size = (factor * sums[place(k, row)] for row in (luminosity.SUM, luminosity.ABSOLUTE_SUM))
-    inside, finite = Points(k)[Row.BOOST] != 0, ir.fabs(size) < 1e150
+    inside, finite = Points(k)[Row.BOOST] != 0, ir.fabs(size) < 1e90
     weight, size = (ir.where(inside & finite, value, 0.0) for value in (weight, ir.fabs(size)))
     out[place(k, 0)], out[place(k, 1)] = weight, size
     k.fill(TOTAL, weight)
@@ -42,10 +42,11 @@ def compile_weights(backend: Backend) -> Launcher:
 
 @functools.lru_cache(maxsize=32)
 def compile_training(backend: Backend, bins: int) -> Launcher:
-    """Tallies each point's absolute weight once for each choice in the `rows` of its `path`."""
+    """Tallies what `training.moment` asks for, once for each choice in the `rows` of a point's `path`."""
     k = ir.Kernel("training")
     k.tally(bins)
     path, size = k.input("path", I32), k.input("weights", F64)[place(k, 1)]
+    size = ir.where(k.scalar("moment", I32) == 1, size, size * ir.sqrt(size))
     for row in k.range(k.scalar("rows", I32)):
         k.fill(path[place(k, row)], size, size > 0)
     return backend.compile(k)

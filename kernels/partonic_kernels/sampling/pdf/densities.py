@@ -41,8 +41,11 @@ class Point(NamedTuple):
     q2: Scalar
     cell: Scalar
     t: Scalar
-    weights: tuple[Scalar, ...]
-    """Those of the four Q knots around the point."""
+    below: Scalar
+    low: Scalar
+    high: Scalar
+    above: Scalar
+    """These four are the weights of the Q knots around the point."""
 
 
 class Densities:
@@ -99,11 +102,11 @@ class Densities:
         rise, leaving, arriving = u * u * (3 - 2 * u), u * (1 - u) * (1 - u), u * u * (u - 1)
         chord = rise + leaving * ir.where(before > 0, 0.5, 1.0) + arriving * ir.where(after > 0, 0.5, 1.0)
         low, high = leaving * before, arriving * after
-        return Point(x, q2, column * self._row + 4 * row, t, (-low, 1 - chord + low, chord - high, high))
+        return Point(x, q2, column * self._row + 4 * row, t, -low, 1 - chord + low, chord - high, high)
 
     def _interpolated(self, grid: Scalar, point: Point) -> Scalar:
         first = ir.cast(grid, I64) * self._grid_size + ir.cast(point.cell, I64)
-        return sum(w * cubic(self._table, first + 4 * knot, point.t) for knot, w in enumerate(point.weights))
+        return sum(w * cubic(self._table, first + 4 * knot, point.t) for knot, w in enumerate(point[-4:]))
 
     def _continued(self, grid: Scalar, x: Scalar, q2: Scalar) -> Scalar:
         """From four places on the grid: the last two knots, or 1% above the lowest Q^2, on each axis."""
