@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from partonic.arrays import PDF, histogram, observable
     from partonic.driver import run
+    from partonic.formats.madgraph.importing import import_cards
     from partonic.job import Job
     from partonic.matrix_element import MatrixElement
     from partonic.merging import merge
@@ -28,6 +29,7 @@ __all__ = [
     "PartonicError",
     "Result",
     "histogram",
+    "import_cards",
     "merge",
     "observable",
     "reweight",
@@ -44,6 +46,7 @@ _MODULES = {
     "PartonicError": "partonic_kernels.errors",
     "Result": "partonic.result",
     "histogram": "partonic.arrays",
+    "import_cards": "partonic.formats.madgraph.importing",
     "merge": "partonic.merging",
     "observable": "partonic.arrays",
     "reweight": "partonic.reweighting.driver",

@@ -17,6 +17,7 @@ COMMANDS = {
     "status": ("partonic.commands.status", "report on the run in an output folder"),
     "merge": ("partonic.commands.merge", "combine finished runs of one job with different seeds"),
     "reweight": ("partonic.commands.reweight", "give existing events weights for other parameter cards"),
+    "import": ("partonic.commands.import_cards", "write the job file that MadGraph's cards describe"),
     "example": ("partonic.commands.example", "print an example job file"),
     "info": ("partonic.commands.info", "show devices, versions, the cache and what is missing"),
 }

@@ -172,7 +172,8 @@ def _species() -> Iterator[Species]:
 
 @functools.cache
 def standard_model() -> Definition:
-    interactions, couplings = [], {}
+    interactions = []
+    couplings: dict[str, CouplingFormula] = {}
     for particles, terms in (*_BOSON_RULES, *_fermion_rules()):
         order = ("QCD" if GLUON in particles else "QED", len(particles) - 2)
         named = tuple(Term(colour, lorentz, f"1j*({formula})") for colour, lorentz, formula in terms)

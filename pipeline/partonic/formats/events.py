@@ -18,13 +18,10 @@ def encode(text: bytes | memoryview, format: str) -> bytes | memoryview:
 def write_shard(batch: EventBatch, path: Path, format: str, header: Header) -> None:
     """Write on this thread, mostly without the GIL. A "parquet" shard is a finished part of the data set."""
     if format == "parquet":
-        parquet.write_table(parquet.events_table(batch, header), path)
+        with path.open("wb") as file:
+            parquet.write_table(parquet.events_table(batch, header), file)
     else:
         path.write_bytes(encode(lhe.format_events(batch), format))
-
-
-def part_name(number: int) -> str:
-    return f"part-{number:06}.parquet"
 
 
 def join(shards: Iterable[Path], path: Path, format: str, header: Header) -> None:
@@ -32,7 +29,7 @@ def join(shards: Iterable[Path], path: Path, format: str, header: Header) -> Non
     if format == "parquet":
         path.mkdir()
         for number, shard in enumerate(shards):
-            shard.rename(path / part_name(number))
+            shard.rename(path / parquet.part_name(number))
         return
     with path.open("wb") as file:
         file.write(encode(lhe.prologue(header), format))

@@ -25,7 +25,7 @@ class Header:
     job: str
     """The job file's text."""
     amplitudes: dict[str, Any]
-    """What reweighting needs besides the card: processes, labels, model, flavours and widths."""
+    """What reweighting needs besides the card: processes, labels, model, restriction, flavours and widths."""
 
     @classmethod
     def of(
@@ -45,6 +45,7 @@ class Header:
                 "processes": list(physics.processes),
                 "labels": dict(physics.labels),
                 "model": physics.model,
+                "restriction": physics.restriction,
                 "flavours": physics.flavours,
                 "widths": physics.widths,
             },

@@ -74,7 +74,15 @@ def format_events(batch: EventBatch) -> memoryview:
         _EVENT, counts, batch.process, batch.weight, batch.scale, batch.alpha_qed, batch.alpha_s
     )
     energy, *momentum = batch.momenta.T
-    columns = (batch.pdg, batch.status, *batch.mothers.T, *batch.colours.T, *momentum, energy, batch.mass)
+    columns: Any = (
+        batch.pdg,
+        batch.status,
+        *batch.mothers.T,
+        *batch.colours.T,
+        *momentum,
+        energy,
+        batch.mass,
+    )
     particles = format_lines(_PARTICLE, *columns, batch.spin)
     count = batch.variations.shape[1]
     weights = f"<rwgt>\n{weight_lines([str(n + 1) for n in range(count)])}</rwgt>\n" if count else ""

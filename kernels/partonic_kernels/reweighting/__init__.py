@@ -1,0 +1,1 @@
+"""Weights of existing events under other parameters."""

@@ -1,0 +1,1 @@
+"""MadGraph's process and run cards, and the job that they describe."""

@@ -1,0 +1,1 @@
+"""New weights for existing events, one for each new parameter card."""
