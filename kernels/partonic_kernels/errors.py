@@ -12,6 +12,10 @@ class InputError(PartonicError, ValueError):
     """The user's process, job, card or array is wrong, unsupported or past a stated limit."""
 
 
+class VanishingError(InputError):
+    """A process has diagrams, but they add up to zero."""
+
+
 class DeviceError(PartonicError, RuntimeError):
     """The requested device is missing or unusable."""
 

@@ -149,7 +149,7 @@ def leg_flow(leg: int, colour: int) -> tuple[Flow, complex]:
 
 
 def join(
-    rule: Rule, operands: Sequence[Flow], decoupled: tuple[bool, ...]
+    rule: Rule, decoupled: tuple[bool, ...], operands: Sequence[Flow]
 ) -> Iterator[tuple[Flow, complex, bool]]:
     """The flows that a vertex makes of its operands', with coefficients, and whether it is leading in colour."""
     arrows: dict[int, int] = {}

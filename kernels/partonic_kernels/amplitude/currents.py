@@ -1,32 +1,16 @@
-"""The graph of colour-ordered currents (Berends and Giele, Nucl. Phys. B306 (1988) 759), for any model.
+"""The nodes of the graph of currents (Berends and Giele, Nucl. Phys. B306 (1988) 759)."""
 
-A branch of the skeleton is a sum of colour flows x currents. Currents that are proportional, such as a gluon
-current and its reflection, are one node.
-"""
-
-import functools
-import itertools
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from partonic_kernels.amplitude import colour, lorentz
-from partonic_kernels.amplitude.blueprint import (
-    FERMION,
-    SCALAR,
-    VECTOR,
-    Blueprint,
-    Branch,
-    Rule,
-    Splitting,
-    legs_of,
-)
-from partonic_kernels.amplitude.diagrams import Subdiagram
-from partonic_kernels.amplitude.limits import check_limit
-from partonic_kernels.amplitude.lorentz import LEFT, RIGHT, Contraction, Lorentz, Parameter
-from partonic_kernels.amplitude.numbers import collect, snap
+from partonic_kernels.amplitude.blueprint import SCALAR, VECTOR, Branch
+from partonic_kernels.amplitude.lorentz import Contraction, Lorentz, Parameter, interned
+
+_COPY = {
+    SCALAR: interned((1, None, (Contraction("scalar", (), (1,)),))),
+    VECTOR: interned((1, None, (Contraction("dot", (("wave", 0), ("wave", 1))),))),
+}
 
 
 class Term(NamedTuple):
@@ -40,12 +24,13 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Current:
-    """The sum of its terms, times the branch's propagator if it has a branch. A leg has no terms."""
+    """The sum of its terms, times its branch's propagator. A leg has no terms; an amplitude is a scalar."""
 
     mask: int
     spin: int
     branch: Branch | None
     terms: tuple[Term, ...]
+    has_propagator: bool = False
     state: int | None = None
     """Which of a leg's helicities, once that is fixed."""
     at_once: bool = False
@@ -53,200 +38,8 @@ class Current:
 
 
 Scaled = tuple[complex, Current]
-_Vertices = Mapping[tuple[Current, ...], list[tuple[int, complex]]]
-"""For each set of operands, the rules that join them and their colour factors."""
-
-_PAIRING = {
-    SCALAR: [(Contraction("scalar", (), (1,)), Contraction("scalar", (), (2,)))],
-    FERMION: [(Contraction("chain", (), (1, 2), chirality),) for chirality in (LEFT, RIGHT)],
-    VECTOR: [(Contraction("dot", (("wave", 1), ("wave", 2))),)],
-}
 
 
-@functools.cache
-def _fermion_sign(masks: tuple[int, ...]) -> int:
-    return lorentz.parity([leg for mask in masks for leg in legs_of(mask)])
-
-
-def _products(
-    rule: Rule, roles: tuple[int, ...]
-) -> Iterable[tuple[tuple[lorentz.Product, int | None], complex]]:
-    given = dict(zip(rule.positions, roles, strict=True))
-    everyone = tuple(given.get(position, 0) for position in range(1, len(rule.fields) + 1))
-    scalars = tuple(r for r, (spin, _) in zip(everyone, rule.fields, strict=True) if r and spin == SCALAR)
-    for structure, coupling, value in rule.lorentz:
-        for product, number in lorentz.products(structure, everyone, scalars).items():
-            yield (product, value), coupling * number
-
-
-class Currents:
-    """Builds the currents of one blueprint."""
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.blueprint = blueprint
-        self.lowest_power = min(map(blueprint.power, blueprint.closings))
-        self._fermions = sum(1 << n for n, leg in enumerate(blueprint.legs) if leg.field.spin == FERMION)
-        self._known: dict[object, Scaled] = {}
-        self._terms = 0
-        self._decoupled: list[bool] = []
-        for branch in blueprint.branches:
-            vertices = (
-                colour.decouples(blueprint.rules[s.rule], self._flags(s.operands)) for s in branch.splittings
-            )
-            self._decoupled.append(branch.field.colour == 8 and all(vertices))
-        self._structure = functools.cache(self._combine)
-        self.of_diagram = functools.cache(self._of_diagram)
-
-    def _flags(self, branches: Sequence[int]) -> tuple[bool, ...]:
-        return tuple(self._decoupled[branch] for branch in branches)
-
-    def _combine(
-        self, rules: tuple[tuple[int, complex], ...], roles: tuple[int, ...]
-    ) -> tuple[complex, Lorentz, tuple[Parameter, ...]] | None:
-        return lorentz.combine(
-            (key, factor * number)
-            for rule, factor in rules
-            for key, number in _products(self.blueprint.rules[rule], roles)
-        )
-
-    def _vertex(
-        self, operands: Sequence[Current], rules: Sequence[tuple[int, complex]], roles: Sequence[int]
-    ) -> Term | None:
-        """The term in which each operand plays its role. One that plays 0 is left out, and its leg left open."""
-        factor = rules[0][1]
-        found = self._structure(tuple((rule, snap(own / factor)) for rule, own in rules), tuple(roles))
-        if found is None:
-            return None
-        ordered = [operands[n] for n in sorted(range(len(roles)), key=roles.__getitem__)]
-        sign = _fermion_sign(tuple(operand.mask & self._fermions for operand in ordered))
-        return Term(sign * factor * found[0], found[1], found[2], tuple(ordered[0 in roles :]))
-
-    def _terms_by_power(
-        self, vertices: _Vertices, closing: bool
-    ) -> list[tuple[tuple[Current, ...], list[tuple[int, complex]], int]]:
-        result = []
-        for operands, contributions in vertices.items():
-            below = sum(operand.branch.power for operand in operands if operand.branch) - self.lowest_power
-            by_power = defaultdict(list)
-            for rule, factor in collect(contributions).items():
-                by_power[closing * (below + self.blueprint.rules[rule].power)].append((rule, factor))
-            result += [(operands, rules, power) for power, rules in by_power.items()]
-        return result
-
-    def _current(self, branch: Branch | None, vertices: _Vertices, order: Sequence[int]) -> Scaled | None:
-        """The current of a branch, or an amplitude.
-
-        Its terms are arranged by the places of their legs in `order`. So all colour orderings give the same
-        arrangement, and can share their code.
-        """
-        parts, identity = [], []
-        for operands, rules, power in self._terms_by_power(vertices, branch is None):
-            if term := self._vertex(operands, rules, range(1, len(operands) + 1)):
-                parts.append((operands, rules, power))
-                identity.append(term._replace(power=power))
-        if not parts:
-            return None
-        reference = min(identity, key=lambda term: (*map(id, term.operands), term.power)).number
-        key = id(branch), frozenset(term._replace(number=snap(term.number / reference)) for term in identity)
-        if key not in self._known:
-            self._terms += len(parts)
-            check_limit("terms in its currents", self._terms)
-            scale, current = self._arrange(branch, parts, order)
-            self._known[key] = scale / reference, current
-        ratio, current = self._known[key]
-        return snap(ratio * reference), current
-
-    def _arrange(
-        self,
-        branch: Branch | None,
-        parts: list[tuple[tuple[Current, ...], list[tuple[int, complex]], int]],
-        order: Sequence[int],
-    ) -> Scaled:
-        @functools.cache
-        def places(mask: int) -> list[int]:
-            return sorted(order.index(leg) for leg in legs_of(mask))
-
-        def arranged(terms: Iterable[Term]) -> tuple[float, tuple[Term, ...]]:
-            listed = sorted(terms, key=lambda t: (len(t.operands), [places(o.mask) for o in t.operands]))
-            scale = max(abs(term.number) for term in listed)
-            return scale, tuple(term._replace(number=snap(term.number / scale)) for term in listed)
-
-        groups: dict[tuple[Current | None, int], list[Term]] = defaultdict(list)
-        for operands, rules, power in parts:
-            ranked = sorted(operands, key=lambda operand: places(operand.mask))
-            anchor = None
-            if branch is None:
-                anchor = max(
-                    operands, key=lambda o: (o.mask & self.blueprint.anchor, o.mask.bit_count(), o.mask)
-                )
-                ranked.remove(anchor)
-            roles = [0 if operand is anchor else ranked.index(operand) + 1 for operand in operands]
-            if term := self._vertex(operands, rules, roles):
-                groups[anchor, power].append(term)
-        if branch is not None:
-            scale, terms = arranged(groups[None, 0])
-            return 1j * scale, Current(branch.mask, branch.field.spin, branch, terms)
-
-        # The vertices that share an anchor add up to a current without propagator, which is paired with it.
-        everything, pairs = (1 << len(self.blueprint.legs)) - 1, []
-        for (anchor, power), group in groups.items():
-            assert anchor is not None
-            scale, terms = arranged(group)
-            _, rest = self._known.setdefault(
-                terms, (1, Current(everything ^ anchor.mask, anchor.spin, None, terms))
-            )
-            pairing = lorentz.interned(*((1, None, product) for product in _PAIRING[anchor.spin]))
-            pairs.append(Term(scale, pairing, (), (anchor, rest), power))
-        scale, terms = arranged(pairs)
-        return scale, Current(everything, SCALAR, None, terms)
-
-    def _leg(self, branch: Branch) -> Current:
-        return self._known.setdefault(branch, (1, Current(branch.mask, branch.field.spin, branch, ())))[1]
-
-    def _dress(
-        self,
-        branch: Branch | None,
-        splittings: Sequence[Splitting],
-        dressed: Sequence[Mapping[colour.Flow, tuple[complex, Current, bool]]],
-    ) -> dict[colour.Flow, tuple[complex, Current, bool]]:
-        if branch is not None and not splittings:
-            flow, number = colour.leg_flow(branch.mask.bit_length() - 1, branch.field.colour)
-            return {flow: (number, self._leg(branch), True)}
-        vertices: dict[colour.Flow, dict[tuple[Current, ...], list[tuple[int, complex]]]] = defaultdict(dict)
-        leading = set()
-        for rule, operands in splittings:
-            for choice in itertools.product(*(dressed[operand].items() for operand in operands)):
-                numbers, currents, leads = zip(*(entry for _, entry in choice), strict=True)
-                flows = [flow for flow, _ in choice]
-                for flow, number, lead in colour.join(
-                    self.blueprint.rules[rule], flows, self._flags(operands)
-                ):
-                    vertices[flow].setdefault(currents, []).append((rule, number * math.prod(numbers)))
-                    if lead and all(leads):
-                        leading.add(flow)
-        result = {}
-        for flow in sorted(vertices, key=colour.basis_order):
-            order = [*itertools.chain(*colour.strings(flow)), *range(len(self.blueprint.legs))]
-            if found := self._current(branch, vertices[flow], order):
-                result[flow] = (*found, flow in leading)
-        return result
-
-    def amplitudes(self) -> dict[colour.Flow, tuple[complex, Current, bool]]:
-        """For each flow a factor, the amplitude that it multiplies, and whether the flow is leading in colour."""
-        dressed: list[dict[colour.Flow, tuple[complex, Current, bool]]] = []
-        for branch in self.blueprint.branches:
-            dressed.append(self._dress(branch, branch.splittings, dressed))
-        return self._dress(None, self.blueprint.closings, dressed)
-
-    def _of_diagram(self, part: Subdiagram) -> Scaled | None:
-        """The current of one subdiagram, or the amplitude of one diagram, without its colour factor."""
-        branch = None if part.branch is None else self.blueprint.branches[part.branch]
-        if part.splitting is None:
-            assert branch is not None
-            return 1, self._leg(branch)
-        found = [operand for operand in map(self.of_diagram, part.operands) if operand]
-        if len(found) < len(part.operands):
-            return None
-        numbers, currents = zip(*found, strict=True)
-        vertices = {currents: [(part.splitting.rule, math.prod(numbers))]}
-        return self._current(branch, vertices, range(len(self.blueprint.legs)))
+def linear_terms(parts: Iterable[Scaled]) -> tuple[Term, ...]:
+    """The terms of a linear combination of scalars or of vectors."""
+    return tuple(Term(number, _COPY[current.spin], (), (current,)) for number, current in parts)

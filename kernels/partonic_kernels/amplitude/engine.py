@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from partonic_kernels.amplitude.batch import Batch
 from partonic_kernels.amplitude.diagrams import Diagram, identify, subdiagrams
 from partonic_kernels.amplitude.evaluator import Evaluator
+from partonic_kernels.amplitude.examples import example_momenta
 from partonic_kernels.amplitude.kinematics import PRECISIONS, TOLERANCE, checks
 from partonic_kernels.amplitude.limits import LIMITS, check_limit
 from partonic_kernels.amplitude.planner import Plan, Request, make_plan
@@ -239,6 +240,10 @@ class Engine:
         shares = batch.xp.empty(batch.size)
         self._evaluate(evaluator, batch, alpha_s, [shares], read)
         return shares.reshape(batch.shape)
+
+    def example_momenta(self, size: int, energy: float = 1000.0, seed: int = 0) -> NDArray[np.float64]:
+        """Random physical momenta at a collision energy in GeV. They are no sample of the phase space."""
+        return example_momenta(self.masses.tolist(), len(self.process.incoming), size, energy, seed)
 
     def validate(self, momenta: Any) -> None:
         """Raise an error that names the first event which is off shell or does not conserve momentum."""

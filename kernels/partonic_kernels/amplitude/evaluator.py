@@ -7,6 +7,7 @@ import numpy as np
 
 from partonic_kernels.amplitude.kinematics import COLUMNS, PACKED, PRECISIONS, STRIDED
 from partonic_kernels.amplitude.planner import Plan
+from partonic_kernels.amplitude.staged import EVENTS_SIDE_BY_SIDE
 from partonic_kernels.backends import Backend
 
 _SCRATCH_BYTES = {"cpu": 1 << 21, "cuda": 1 << 29}
@@ -43,7 +44,7 @@ class Evaluator:
             name: {
                 "first": xp.asarray(rows.first),
                 "length": len(rows.first),
-                "count": rows.count,
+                "turns": rows.turns,
                 "step": rows.step,
             }
             for name, rows in quantities.items()
@@ -76,7 +77,8 @@ class Evaluator:
         else:
             shared = {
                 "parameters": self._parameters,
-                "prepared": self.xp.empty((self.plan.prepared_rows, size), self._dtype),
+                "prepared": self.xp.empty((self.plan.prepared_rows, size + EVENTS_SIDE_BY_SIDE), self._dtype),
+                "pairs": self.plan.prepared_rows // 2,
                 "factors": self.xp.empty(size),
             }
             self._launchers[0](size, **shared, **event)

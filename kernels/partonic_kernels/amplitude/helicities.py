@@ -17,16 +17,17 @@ from partonic_kernels import ir
 from partonic_kernels.amplitude.algebra import Pattern, assemble, pattern_of
 from partonic_kernels.amplitude.blueprint import SCALAR, Blueprint
 from partonic_kernels.amplitude.colour_sum import ColourSum, square_roots
-from partonic_kernels.amplitude.currents import Current, Scaled, Term
+from partonic_kernels.amplitude.currents import Current, Scaled, Term, linear_terms
 from partonic_kernels.amplitude.limits import check_limit
 from partonic_kernels.amplitude.lorentz import Contraction, interned
 from partonic_kernels.amplitude.numbers import collect, snap
 from partonic_kernels.amplitude.recipes import Recipe, RecipeWriter
 from partonic_kernels.amplitude.waves import external_waves
 
-_VALUE = interned((1, None, (Contraction("scalar", (), (1,)),)))
 _SQUARE = interned((1, None, (Contraction("norm", (), (1,)),)))
 _ROWS_AT_ONCE = 8
+_DENSE_BLOCK = 24
+"""From this size on, the zeros of a block of the colour matrix are kept, so that blocks share their code."""
 
 
 def _traced_pattern(recipe: Recipe) -> Pattern:
@@ -114,9 +115,7 @@ class HelicityGraph:
         if len(numbers) < 2:
             return next(((number, current) for current, number in numbers.items()), None)
         first = next(iter(numbers.values()))
-        terms = tuple(
-            Term(snap(number / first), _VALUE, (), (current,)) for current, number in numbers.items()
-        )
+        terms = linear_terms((snap(number / first), current) for current, number in numbers.items())
         if terms not in self._mixtures:
             self._mixtures[terms] = self._scalar(terms)
         return first, self._mixtures[terms]
@@ -138,7 +137,7 @@ class HelicityGraph:
     def colour_summed(self, amplitudes: Sequence[Scaled], colours: ColourSum) -> dict[int, list[Current]]:
         """For each state that contributes, the parts of its squared amplitude."""
         resolved = [(factor, self.resolve(current)) for factor, current in amplitudes]
-        result = defaultdict(list)
+        result: dict[int, list[Current]] = defaultdict(list)
         for tile in self.tiles({state for _, states in resolved for state in states}):
             for _, states in resolved:
                 self._keep(states[state] for state in tile if state in states)
@@ -162,19 +161,25 @@ class HelicityGraph:
         for row, member in enumerate(members):
             if member:
                 factors[row, distinct.index(member[1])] = member[0]
-        squares = []
-        for row in square_roots(factors.conj().T @ matrix @ factors):
-            first = row[row.nonzero()[0][0]]
-            terms = [
-                Term(complex(r / first), _VALUE, (), (x,)) for r, x in zip(row, distinct, strict=True) if r
-            ]
-            operand = self._scalar(terms[:1] + terms[:0:-1]) if terms[1:] else terms[0].operands[0]
-            squares.append(Term(float(abs(first) ** 2), _SQUARE, (), (operand,)))
-        groups = (squares[start : start + _ROWS_AT_ONCE] for start in range(0, len(squares), _ROWS_AT_ONCE))
-        return [self._keep([self._scalar(group, at_once=True)])[0] for group in groups]
+        rows = square_roots((factors.conj().T @ matrix @ factors).astype(complex))
+        parts = []
+        for end in range(len(rows), 0, -_ROWS_AT_ONCE):
+            group = rows[max(end - _ROWS_AT_ONCE, 0) : end]
+            squares = []
+            for row in group:
+                columns = row.nonzero()[0][::-1]
+                pivot = row[columns[-1]]
+                if len(distinct) >= _DENSE_BLOCK:
+                    width = len(row) - group[0].nonzero()[0][0]
+                    columns = np.arange(len(row))[::-1][: -(-width // 4) * 4]
+                terms = linear_terms((complex(row[n] / pivot), distinct[n]) for n in columns)
+                operand = self._scalar(terms) if terms[1:] else terms[0].operands[0]
+                squares.append(Term(float(abs(pivot) ** 2), _SQUARE, (), (operand,)))
+            parts += self._keep([self._scalar(squares, at_once=True)])
+        return parts
 
     def total(self, parts: Iterable[Current]) -> Current:
-        return self._keep([self._scalar(Term(1, _VALUE, (), (part,)) for part in parts)])[0]
+        return self._keep([self._scalar(linear_terms((1, part) for part in parts))])[0]
 
     def helicity_summed(self, amplitudes: Iterable[Scaled]) -> Current | None:
         """The sum of their squares over all states; None if that vanishes."""

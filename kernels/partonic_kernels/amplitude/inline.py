@@ -1,13 +1,14 @@
 """The inline schedule: straight-line code in one thread per event, for processes that fit in registers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from partonic_kernels import ir
 from partonic_kernels.amplitude.algebra import Complex, Wave, assemble, parts
 from partonic_kernels.amplitude.currents import Current
 from partonic_kernels.amplitude.helicities import HelicityGraph
 from partonic_kernels.amplitude.kinematics import Kinematics
-from partonic_kernels.amplitude.recipes import RecipeWriter
+from partonic_kernels.amplitude.recipes import Recipe, RecipeWriter
 
 
 def _chosen(waves: Sequence[Wave], state: ir.Value, dtype: ir.DType) -> Wave:
@@ -22,19 +23,24 @@ def _chosen(waves: Sequence[Wave], state: ir.Value, dtype: ir.DType) -> Wave:
     return assemble((True,) * len(result), result)
 
 
+def whole_recipe(graph: HelicityGraph, outputs: Sequence[Current]) -> tuple[Recipe, list[Any]]:
+    """One recipe for everything, in which each current is computed just before its first use, and its keys."""
+    writer = RecipeWriter(graph.patterns, graph.blueprint.parts, stored=())
+    for task in graph.needed(graph.amplitude_tasks, outputs):
+        writer.compute(task)
+    return writer.finish(outputs), writer.keys
+
+
 def trace_inline(
     event: Kinematics, graph: HelicityGraph, outputs: Sequence[Current], power: int, add_passes: bool
 ) -> None:
     """Write `results[pass, output, event]` or, with `add_passes`, their sum over the passes."""
     k, dtype = event.k, event.current_dtype
-    writer = RecipeWriter(graph.patterns, graph.blueprint.parts, stored=())
-    for task in graph.needed(graph.amplitude_tasks, outputs):
-        writer.compute(task)
-    recipe = writer.finish(outputs)
+    recipe, keys = whole_recipe(graph, outputs)
     results, factor = k.output("results", ir.F64), event.normalisation(power)
 
     def states_of(slot: int) -> list[Wave]:
-        (kind, pattern), key = recipe.slots[slot], writer.keys[slot]
+        (kind, pattern), key = recipe.slots[slot], keys[slot]
         if kind == "number":
             return [(Complex.of(key),)]
         if kind == "parameter":
@@ -59,7 +65,7 @@ def trace_inline(
         def read(slot: int, turn: ir.Value = turn) -> Wave:
             if len(inputs[slot]) == 1:
                 return inputs[slot][0]
-            column = graph.looped.index(writer.keys[slot].mask.bit_length() - 1)
+            column = graph.looped.index(keys[slot].mask.bit_length() - 1)
             return _chosen(inputs[slot], table[turn * len(graph.looped) + column], dtype)
 
         for number, (value,) in enumerate(recipe.trace(read)):

@@ -110,7 +110,7 @@ class Kinematics:
                 start = k.index * {PACKED: 4 * count, COLUMNS: 1, STRIDED: event}[option]
                 for (leg, component), cell in cells.items():
                     if option == PACKED:
-                        cell.set(packed[start + (4 * leg + component)])
+                        cell.set(packed.four(start + 4 * leg)[component])
                     else:
                         cell.set(strided[start + (leg * leg_stride + component * component_stride)])
         loaded = {place: cell.get() for place, cell in cells.items()}

@@ -17,18 +17,19 @@ from partonic_kernels import ir
 from partonic_kernels.amplitude import colour
 from partonic_kernels.amplitude.blueprint import Blueprint
 from partonic_kernels.amplitude.colour_sum import split_colour_sum
-from partonic_kernels.amplitude.currents import Current, Currents, Scaled
+from partonic_kernels.amplitude.currents import Current, Scaled
 from partonic_kernels.amplitude.diagrams import subdiagrams
+from partonic_kernels.amplitude.dressing import Dressing
 from partonic_kernels.amplitude.helicities import HelicityGraph
 from partonic_kernels.amplitude.inline import trace_inline
-from partonic_kernels.amplitude.kinematics import Kinematics, Parameters
+from partonic_kernels.amplitude.kinematics import PRECISIONS, Kinematics, Parameters
 from partonic_kernels.amplitude.lorentz import Parameter
 from partonic_kernels.amplitude.staged import trace_staged
 from partonic_kernels.amplitude.stages import Stages
 from partonic_kernels.amplitude.tuning import Schedule, Target, choose_schedule
 from partonic_kernels.backends import Program
 from partonic_kernels.backends.cache import cached
-from partonic_kernels.errors import InputError
+from partonic_kernels.errors import VanishingError
 
 
 class Request(NamedTuple):
@@ -45,11 +46,11 @@ class Request(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Where quantities stand in the results: each is the sum of `count` rows, `step` apart."""
+    """Where quantities stand in the results: each is the sum of `turns` rows, `step` apart."""
 
     first: NDArray[np.int32]
     """Negative for one that vanishes."""
-    count: int
+    turns: int
     step: int
 
 
@@ -70,10 +71,10 @@ class Plan:
 class _Planner:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.currents = Currents(request.blueprint)
-        self.flows = self.currents.amplitudes()
+        self.dressing = Dressing(request.blueprint)
+        self.flows = self.dressing.amplitudes()
         if not self.flows:
-            raise InputError(
+            raise VanishingError(
                 "the process has no amplitude: its diagrams cancel, or their colour factors vanish"
             )
         self.colours = split_colour_sum(
@@ -83,11 +84,11 @@ class _Planner:
         self.stages = functools.cache(lambda looped, tile: Stages(*self.graph(looped, tile)[:2]))
 
     def _channels(self) -> list[list[Scaled]]:
-        found = defaultdict(list)
+        found: dict[int, list[Scaled]] = defaultdict(list)
         for channel, diagram in zip(
             self.request.channel_of, subdiagrams(self.request.blueprint), strict=True
         ):
-            found[channel] += filter(None, [self.currents.of_diagram(diagram)])
+            found[channel] += filter(None, [self.dressing.of_diagram(diagram)])
         return list(found.values())
 
     def _graph(
@@ -111,7 +112,7 @@ class _Planner:
         amplitudes = [(factor, current) for factor, current, _ in self.flows.values()]
         parts = {state: own for state, own in graph.colour_summed(amplitudes, self.colours).items() if own}
         if not parts:
-            raise InputError("the process has no amplitude: it vanishes for all of its helicities")
+            raise VanishingError("the process has no amplitude: it vanishes for all of its helicities")
         if mode == "sum":
             first = numbered([graph.total(part for own in parts.values() for part in own)])
             return graph, outputs, {"sum": over_passes(first)}
@@ -131,14 +132,15 @@ class _Planner:
         kernels, prepared, passes = [k], 0, len(graph.passes)
         if schedule.inline:
             add_passes = request.mode != "detail"
-            trace_inline(event, graph, outputs, self.currents.lowest_power, add_passes)
+            trace_inline(event, graph, outputs, self.dressing.lowest_power, add_passes)
             if add_passes:
-                quantities, passes = {name: rows._replace(count=1) for name, rows in quantities.items()}, 1
+                quantities, passes = {name: rows._replace(turns=1) for name, rows in quantities.items()}, 1
         else:
             team = ir.Team(passes, schedule.lanes, schedule.workers)
             stages = self.stages(schedule.looped, schedule.tile)
-            second, prepared = trace_staged(event, stages, self.currents.lowest_power, team)
+            second, prepared = trace_staged(event, stages, self.dressing.lowest_power, team)
             kernels.append(second)
+        kernels[-1].threads = schedule.lanes * schedule.workers
         kernels[-1].resident_blocks = schedule.resident_blocks
         legs = request.blueprint.legs
         return Plan(
@@ -164,9 +166,9 @@ def _generator_digest() -> str:
 
 def make_plan(request: Request) -> Plan:
     def build() -> bytes:
-        planner = _Planner(request)
+        planner, dtype = _Planner(request), PRECISIONS[request.precision][1]
         schedule = request.schedule or choose_schedule(
-            request.blueprint, request.target, request.precision, planner.stages
+            request.blueprint, request.target, dtype, planner.stages
         )
         return pickle.dumps(planner.plan(schedule))
 

@@ -14,13 +14,13 @@ class _Quantities:
         self.k = k
         self.results = k.input("results", ir.F64)
         self.first = k.input("first", ir.I32)
-        self.length, self.count, self.step = (k.scalar(name, ir.I32) for name in ("length", "count", "step"))
+        self.length, self.turns, self.step = (k.scalar(name, ir.I32) for name in ("length", "turns", "step"))
 
     def __getitem__(self, number: ir.Scalar) -> ir.Value:
         k, first = self.k, self.first[number]
         total = k.variable(0.0)
         with k.when(first >= 0):
-            for turn in k.range(self.count):
+            for turn in k.range(self.turns):
                 total.set(
                     total.get() + self.results[ir.cast(first + turn * self.step, ir.I64) * k.size + k.index]
                 )

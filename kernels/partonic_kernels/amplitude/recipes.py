@@ -151,7 +151,9 @@ class RecipeWriter:
     def _vertex(self, term: Term, mask: int) -> _Vertex:
         masks = [mask, *(operand.mask for operand in term.operands)]
         return _Vertex(
-            self._new_slot("number", term.number, (term.number.real != 0, term.number.imag != 0)),
+            self._new_slot(
+                "number", term.number, (term.number.real != 0 or not term.number, term.number.imag != 0)
+            ),
             self._slot("strength", term.power, _REAL) if term.power else None,
             term.lorentz,
             tuple(map(self._parameter, term.couplings)),
@@ -160,7 +162,7 @@ class RecipeWriter:
         )
 
     def _propagator(self, current: Current) -> None:
-        if current.branch is None:
+        if current.branch is None or not current.has_propagator:
             return
         place, momentum, mass = current.branch.field.mass, None, None
         if current.spin == FERMION or (

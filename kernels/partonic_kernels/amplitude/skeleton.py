@@ -43,20 +43,23 @@ def rooted(process: Process, model: Model, widths: str = "auto") -> Skeleton:
 
 
 def centred(process: Process, model: Model, widths: str = "auto") -> Skeleton:
-    """The skeleton with the smallest branches, which is the one to compute.
+    """The skeleton that is cheapest to compute.
 
-    Around a single quark line with many gluons it closes on that line: gluon currents are real and cheap, and
-    no quark current holds more than half of the gluons.
+    It closes between two fermions where it can, massive or coloured ones for choice. Then no fermion current
+    holds more than half of the other legs, and the large currents are those of gluons, which are real.
     """
     particles = [model.particles[leg.pdg] for leg in (*process.incoming, *process.step.products)]
-    quarks = [n for n, particle in enumerate(particles) if abs(particle.colour) == 3]
-    gluons = sum(particle.colour == 8 for particle in particles)
+    fermions = [n for n, particle in enumerate(particles) if particle.spin == FERMION]
     weights = [2] * len(particles)
-    if len(quarks) == 2 and gluons >= 3:
-        weights[quarks[0]], weights[quarks[1]] = 100, 101
-        return _Builder(process, model, widths).build(weights, quarks[1])
-    weights[-1] += 1
-    return _Builder(process, model, widths).build(weights, None)
+    if len(particles) < 5:
+        weights[-1] += 1
+        return _Builder(process, model, widths).build(weights, None)
+    if not fermions:
+        weights[-1] = 2 * len(particles) - 3
+        return _Builder(process, model, widths).build(weights, len(particles) - 1)
+    first, second = sorted(fermions, key=lambda n: (not particles[n].mass, particles[n].colour == 1))[:2]
+    weights[first], weights[second] = 100, 101
+    return _Builder(process, model, widths).build(weights, second)
 
 
 def _identical_factor(step: Step) -> int:

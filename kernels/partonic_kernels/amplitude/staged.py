@@ -4,6 +4,7 @@ The code holds one loop for each recipe of a level, and tables say what each tur
 with the process. A first kernel, with one thread per event, prepares the kinematics that all passes share.
 """
 
+import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,25 +16,50 @@ from partonic_kernels.amplitude.recipes import Recipe
 from partonic_kernels.amplitude.stages import Stages, Task
 
 
-class _Preparation:
-    """The first kernel, which writes `prepared[row, event]` and the normalisation."""
+EVENTS_SIDE_BY_SIDE = 8
+"""The prepared rows need room for a multiple of this many events."""
 
-    def __init__(self, event: Kinematics, stages: Stages, power: int) -> None:
+
+class _Rows:
+    """The kinematics that the first kernel hands to the second. Each quantity starts at an even row.
+
+    A CPU keeps each row together. A GPU keeps pairs of rows together, for one load, and then all the rows of the
+    events that one block works on.
+    """
+
+    def __init__(self, k: ir.Kernel, array: ir.Array, team: ir.Team) -> None:
+        self.k, self.array, self.on_gpu = k, array, team.workers > 1
+        self.together = 1 if team.copies >= EVENTS_SIDE_BY_SIDE else EVENTS_SIDE_BY_SIDE
+        pairs = k.scalar("pairs", ir.I64)
+        self.start = (k.index - k.index % self.together) * pairs + k.index % self.together
+
+    def index(self, pair: ir.Scalar, offset: int) -> ir.Scalar:
+        if self.on_gpu:
+            cell = self.start + ir.cast(pair * self.together, ir.I64)
+            return 2 * cell + (offset // 2 * 2 * self.together + offset % 2)
+        return self.k.index + (2 * ir.cast(pair, ir.I64) + offset) * self.k.size
+
+
+class _Preparation:
+    """The first kernel, which writes the rows and the normalisation."""
+
+    def __init__(self, event: Kinematics, stages: Stages, power: int, team: ir.Team) -> None:
         self.event = event
         self.graph = stages.graph
-        self.count = 0
+        self.pairs = 0
         self._rows: dict[Hashable, int] = {}
-        self._prepared = event.k.output("prepared", event.current_dtype)
+        self._prepared = _Rows(
+            event.k, event.k.output("prepared", event.current_dtype, layout="aligned"), team
+        )
         event.k.output("factors", ir.F64)[event.k.index] = event.normalisation(power)
         self.leg_rows: list[list[int]] = []
-        """For each leg in use, its first row in each pass."""
+        """For each leg in use, its first pair of rows in each pass."""
 
     def _store(self, wave: Wave, pattern: Pattern) -> int:
-        k, first = self.event.k, self.count
-        for part, present in zip(parts(wave), pattern, strict=True):
-            if present:
-                self._prepared[self.count * k.size + k.index] = part
-                self.count += 1
+        first = self.pairs
+        for offset, part in enumerate(itertools.compress(parts(wave), pattern)):
+            self._prepared.array[self._prepared.index(first, offset)] = part
+        self.pairs += (sum(pattern) + 1) // 2
         return first
 
     def row(self, kind: str, key: Any, pattern: Pattern) -> int:
@@ -140,8 +166,8 @@ class _Loop:
 class _Body:
     """The second kernel."""
 
-    def __init__(self, k: ir.Kernel, loops: Sequence[_Loop], first: _Preparation, outputs: int) -> None:
-        self.k = k
+    def __init__(self, team: ir.Team, loops: Sequence[_Loop], first: _Preparation, outputs: int) -> None:
+        self.k = k = ir.Kernel("currents", team=team)
         self.dtype = first.event.current_dtype
         self.passes, self.outputs = len(first.graph.passes), outputs
         indices: list[float] = []
@@ -152,7 +178,8 @@ class _Body:
         self.indices, self.numbers = k.table(indices, ir.I32), k.table(numbers, self.dtype)
         self.leg_rows = k.table(first.leg_rows, ir.I32)
         self.parameters = k.input("parameters", ir.F64)
-        self.prepared, self.factors = k.input("prepared", self.dtype), k.input("factors", ir.F64)
+        self.prepared = _Rows(k, k.input("prepared", self.dtype, layout="aligned"), team)
+        self.factor = k.input("factors", ir.F64)[k.index]
         self.results = k.output("results", ir.F64)
         self.scratch = k.scratch(self.dtype)
 
@@ -169,8 +196,8 @@ class _Body:
             )
         if kind == "leg":
             place = self.leg_rows[place * self.passes + k.copy]
-        start = ir.cast(place, ir.I64) * k.size + k.index
-        return assemble(pattern, (self.prepared[start + n * k.size] for n in range(sum(pattern))))
+        rows = self.prepared
+        return assemble(pattern, (rows.array[rows.index(place, n)] for n in range(sum(pattern))))
 
     def trace(self, loop: _Loop, turn: ir.Value) -> None:
         k = self.k
@@ -179,10 +206,9 @@ class _Body:
             place = loop.indices.read(self.indices, turn, column)
             if pattern is None:
                 row = ir.cast(k.copy * self.outputs + place, ir.I64)
-                self.results[row * k.size + k.index] = self.factors[k.index] * ir.cast(wave[0].re, ir.F64)
+                self.results[row * k.size + k.index] = self.factor * ir.cast(wave[0].re, ir.F64)
             else:
-                present = (part for part, used in zip(parts(wave), pattern, strict=True) if used)
-                for offset, part in enumerate(present):
+                for offset, part in enumerate(itertools.compress(parts(wave), pattern)):
                     self.scratch.store(place, offset, part)
 
 
@@ -192,14 +218,13 @@ def trace_staged(event: Kinematics, stages: Stages, power: int, team: ir.Team) -
     The second kernel writes `results[pass, output, event]`.
     """
     cells, size = stages.allocate(odd_sizes=team.workers > 1 and team.lanes < 8)
-    first = _Preparation(event, stages, power)
+    first = _Preparation(event, stages, power, team)
     levels = [
         [_Loop(recipe, tasks, stages, cells, first) for (recipe, _), tasks in level.items()]
         for level in stages.levels
     ]
-    k = ir.Kernel("currents", team=team)
-    body = _Body(k, [loop for level in levels for loop in level], first, len(stages.outputs))
-    body.scratch.cells = size
+    body = _Body(team, [loop for level in levels for loop in level], first, len(stages.outputs))
+    k, body.scratch.cells = body.k, size
     per_warp = max(32 // team.lanes, 1)
     for number, level in enumerate(levels):
         if number:
@@ -209,4 +234,4 @@ def trace_staged(event: Kinematics, stages: Stages, power: int, team: ir.Team) -
             for turn in k.share(loop.turns, worker):
                 body.trace(loop, turn)
             worker += -(-loop.turns // per_warp) * per_warp  # so that no warp runs two recipes at once
-    return k, first.count
+    return k, 2 * first.pairs

@@ -39,7 +39,6 @@ def _compile(source: str) -> bytes:
 
 @functools.cache
 def _library(source: str) -> Any:
-    """The linked code, which stays for the life of the process."""
     code = cached(_TARGET + source, lambda: _compile(source))
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
     return builder.link(_JIT, f"kernel{next(_LIBRARY_NUMBERS)}")
@@ -62,7 +61,9 @@ class CpuBackend(Backend):
             for argument in program.arguments
         ]
         signature = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, *types)
-        function = signature(_library(program.source)["run"])
+        library = _library(program.source)
+        function = signature(library["run"])
+        function.library = library  # type: ignore[attr-defined]  # the code lives as long as this does
 
         def launch(size: int, /, **arguments: Any) -> Any:
             values = [

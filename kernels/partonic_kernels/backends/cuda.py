@@ -10,6 +10,8 @@ from partonic_kernels.backends.base import Backend, Launcher, Program
 from partonic_kernels.ir import Kernel
 
 _NULL = np.uint64(0)
+_PINNED_BYTES = 1 << 20
+"""From this size on, a copy to the host goes to page-locked memory, which is several times as fast."""
 
 
 class CudaBackend(Backend):
@@ -71,7 +73,13 @@ class CudaBackend(Backend):
         return launch
 
     def to_host(self, array: Any) -> NDArray[Any]:
-        return np.asarray(self.xp.asnumpy(array))
+        if not isinstance(array, self.xp.ndarray) or array.nbytes < _PINNED_BYTES:
+            return np.asarray(self.xp.asnumpy(array))
+        import cupyx
+
+        host: NDArray[Any] = cupyx.empty_pinned(array.shape, array.dtype)
+        self.xp.ascontiguousarray(array).get(out=host)
+        return host
 
     def synchronize(self) -> None:
         self.xp.cuda.get_current_stream().synchronize()

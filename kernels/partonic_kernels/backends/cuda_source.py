@@ -172,6 +172,10 @@ class _Renderer:
                 return f"#pragma unroll 1\nfor ({turns}) {{"
             case "load":
                 value = f"a{node.attr}[{args[0]}]"
+            case "load_four":
+                return f"const {kind}* {self.name(node)} = a{node.attr} + {args[0]};"
+            case "one_of_four":
+                value = f"{args[0]}[{node.attr}]"
             case "scratch_load":
                 value = self.scratch(node, args[0])
             case "bitcast":

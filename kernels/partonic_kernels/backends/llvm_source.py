@@ -234,6 +234,30 @@ class _Renderer:
             name = self.emit(f"icmp ne {kind} {name}, zeroinitializer")
         self.define(node, name, _UNIFORM if shape == _UNIFORM else _VARYING)
 
+    def shuffle(self, kind: str, first: str, second: str, picks: range) -> str:
+        mask = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
+        return self.emit(f"shufflevector {kind} {first}, {kind} {second}, {mask}")
+
+    def visit_load_four(self, node: Value) -> None:
+        """One long vector of the rows of all lanes. Idle lanes read the start of the array."""
+        index, element = node.args[0], _scalar_type(node.dtype)
+        kind = self.type(index.dtype)
+        safe = f"{self.type(BOOL)} {self.mask}, {kind} {self.vector(index)}, {kind} zeroinitializer"
+        safe, rows, width = self.emit(f"select {safe}"), [], 4
+        for lane in range(self.lanes):
+            start = f"{_scalar_type(index.dtype)} {self.emit(f'extractelement {kind} {safe}, i32 {lane}')}"
+            pointer = self.emit(f"getelementptr {element}, ptr %a{node.attr}, {start}")
+            rows.append(self.emit(f"load <4 x {element}>, ptr {pointer}, align 1"))
+        while len(rows) > 1:
+            pairs = zip(rows[::2], rows[1::2], strict=True)
+            rows = [self.shuffle(f"<{width} x {element}>", a, b, range(2 * width)) for a, b in pairs]
+            width *= 2
+        self.names[node.id] = rows[0]
+
+    def visit_one_of_four(self, node: Value) -> None:
+        kind, picks = f"<{4 * self.lanes} x {_scalar_type(node.dtype)}>", range(node.attr, 4 * self.lanes, 4)
+        self.define(node, self.shuffle(kind, self.scalar(node.args[0]), "poison", picks), _VARYING)
+
     def visit_store(self, node: Value) -> None:
         scattered, stored = self.shape(node.args[0]) != _CONSECUTIVE, U8 if node.dtype is BOOL else node.dtype
         pointer = self.pointer(stored, f"%a{node.attr}", node.args[0], scattered)

@@ -53,6 +53,11 @@ class Array:
         make = self._graph.effect if self._argument.role == "output" else self._graph.pure
         return make("load", self._argument.dtype, self._index(index), attr=self._position)
 
+    def four(self, index: Scalar) -> list[Value]:
+        """Four floats in a row of an input. A CPU transposes whole rows, which is faster than four gathers."""
+        rows = self._graph.pure("load_four", self._argument.dtype, self._index(index), attr=self._position)
+        return [self._graph.pure("one_of_four", rows.dtype, rows, attr=offset) for offset in range(4)]
+
     def __setitem__(self, index: Scalar, value: Scalar) -> None:
         if self._argument.role != "output":
             raise TypeError(f"{self._argument.name} is read-only")
