@@ -126,7 +126,6 @@ def test_flavour_schemes(imported):
     )
     assert (five.model, five.flavours, five.labels) == ("sm-no_b_mass", 5, {})
     assert "b" not in imported("generate p p > z", param=card(MB=0)).labels["p"]
-    assert imported("generate p p > z", param=card(MC=1.3)).parameters == {"MC": 0}
 
 
 def test_a_script_with_launch(imported):

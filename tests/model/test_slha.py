@@ -100,6 +100,14 @@ def test_the_w_mass_is_derived_and_the_entry_reported(loaded, caplog):
     assert "line 7: the mass of w+ is no input of sm" in caplog.text
 
 
+def test_masses_that_the_restriction_settles_stay_as_in_madgraph(loaded, caplog):
+    model = loaded(CARD + "Block mass\n 4 1.27 # c : 0.0\nBlock yukawa\n 13 0.1\n")
+    assert (model.particles[4].mass, model.parameters["ymm"]) == (0, 0.1)
+    assert "line 21: MC stays 0" in caplog.text
+    five = loaded(CARD, restriction="no_b_mass")
+    assert (five.particles[5].mass, five.parameters["ymb"]) == (0, 0)
+
+
 def test_keywords_come_after_the_card(loaded):
     model = loaded(CARD.replace("2.300000e+00", "auto"), parameters={"WT": 1.4}, flavours=5)
     assert (model.particles[6].mass, model.particles[6].width, model.particles[5].mass) == (168.5, 1.4, 0)

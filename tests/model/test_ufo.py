@@ -8,7 +8,7 @@ import pytest
 from partonic import InputError, MatrixElement
 from partonic_kernels.amplitude.syntax import resolve
 from partonic_kernels.model import format_param_card, load_model
-from partonic_kernels.model.locations import anchored
+from partonic_kernels.model.locations import anchored, standing_in
 from partonic_kernels.model.slha import parse_param_card
 
 TOY = Path(__file__).parents[1] / "data" / "toy_ufo"
@@ -67,6 +67,14 @@ def test_restrictions():
     restricted = load_model(f"{TOY}-no_yukawa")
     assert (restricted.parameters["yu"], restricted.parameters["yx"]) == (0, 1)
     assert all(sorted(vertex.particles) != [-2, 2, 9000001] for vertex in restricted.vertices)
+
+
+def test_inputs_that_a_restriction_makes_equal_stay_equal(copy):
+    (copy / "restrict_default.dat").write_text("Block mass\n 1000022 -800\n 39 800\nBlock toy\n 4 0\n")
+    text = "Block mass\n 39 900\n 1000022 -800\n 9000001 500\nDECAY 9000001 5\nBlock sminputs\n 3 0.1\n"
+    card = parse_param_card(text + "Block toy\n 1 0.1\n 2 0.2\n 3 1000\n", "card")
+    assert load_model(copy, card).particles[1000022].mass == -900
+    assert load_model(copy, parameters={"MHeavy": 700}).particles[1000022].mass == -700
 
 
 @pytest.mark.parametrize(
@@ -129,3 +137,5 @@ def test_a_broken_folder_names_the_place(copy):
 
 def test_names_are_anchored(copy):
     assert anchored("sm-ckm + my-model-full", copy.parent) == f"sm-ckm + {copy}-full"
+    assert standing_in(copy, "/elsewhere/toy-no_yukawa") == f"{copy}-no_yukawa"
+    assert standing_in(copy, "/elsewhere/my-model") == str(copy)

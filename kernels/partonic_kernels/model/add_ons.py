@@ -65,6 +65,12 @@ def combine(base: Definition, extra: Definition) -> Definition:
         hierarchy={**extra.hierarchy, **base.hierarchy},
         order_limits={**extra.order_limits, **base.order_limits},
         functions={**extra.functions, **base.functions},
+        settled={
+            renamed(name): twin and renamed(twin)
+            for name, twin in extra.settled.items()
+            if renamed(name) not in taken
+        }
+        | dict(base.settled),
         aliases={**extra.aliases, **base.aliases},
         evolving=base.evolving | {renamed(name) for name in extra.evolving},
     )

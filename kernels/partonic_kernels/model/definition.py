@@ -60,6 +60,8 @@ class Definition:
     functions: Mapping[str, Function] = field(default_factory=dict)
     restrictions: Mapping[str, Mapping[str, float] | Path] = field(default_factory=dict)
     """Named sets of input values, or their cards. "default" applies unless another is asked for."""
+    settled: Mapping[str, str | None] = field(default_factory=dict)
+    """The inputs that the chosen restriction removes: each follows the named one, or is constant."""
     aliases: Mapping[str, int] = field(default_factory=dict)
     """Further names of particles."""
     evolving: frozenset[str] = frozenset()

@@ -25,6 +25,7 @@ def evaluate(definition: Definition, inputs: tuple[Input, ...]) -> Model:
     particles = {species.pdg: _particle(species, values) for species in definition.species}
     couplings, irregular = _couplings(definition, given)
     vertices = (_vertex(interaction, couplings, irregular) for interaction in definition.interactions)
+    parameters = values.defined()
     return Model(
         name=definition.name,
         particles=particles,
@@ -32,8 +33,8 @@ def evaluate(definition: Definition, inputs: tuple[Input, ...]) -> Model:
         couplings=couplings,
         hierarchy=dict(definition.hierarchy),
         order_limits=dict(definition.order_limits),
-        parameters=values.defined(),
-        alpha_s=given.get("aS", 0.118),
+        parameters=parameters,
+        alpha_s=parameters.get("aS", 0.118).real,
         inputs=inputs,
         aliases=dict(definition.aliases),
     )
@@ -54,18 +55,19 @@ def _particle(species: Species, values: Values) -> Particle:
 
 def _couplings(definition: Definition, given: dict[str, float]) -> tuple[dict[str, Coupling], dict[str, str]]:
     """The couplings that do not vanish, and what is wrong with those that are not supported."""
-    at = {
-        g: Values({**given, "G": g, "aS": g * g / (4 * math.pi)}, definition.derived, definition.functions)
-        for g in (1.0, 2.0, 0.25)  # Powers of two scale without rounding, even through a cancellation.
-    }
+    strong = {"aS"} | ({"G"} if "aS" in names_in(definition.derived.get("G", "0")) else set())
+    at = {}
+    for g in (1.0, 2.0, 0.25):  # Powers of two scale without rounding, even through a cancellation.
+        running = {name: g if name == "G" else g * g / (4 * math.pi) for name in strong}
+        at[g] = Values(given | running, definition.derived, definition.functions)
 
     @functools.cache
     def sources(formula: str) -> frozenset[str]:
-        """The inputs behind a formula, with "G" for the strong coupling."""
+        """The inputs behind a formula, with "aS" for the strong coupling."""
         found: set[str] = set()
         for name in names_in(formula):
-            if name in ("G", "aS"):
-                found.add("G")
+            if name in strong:
+                found.add("aS")
             elif name in given:
                 found.add(name)
             elif name in definition.derived:
@@ -77,12 +79,12 @@ def _couplings(definition: Definition, given: dict[str, float]) -> tuple[dict[st
         value = at[1].of(formula, name)
         if value == 0:
             continue
-        power = _strong_power(lambda g: at[g].of(formula, name)) if "G" in sources(formula) else 0  # noqa: B023
+        power = _strong_power(lambda g: at[g].of(formula, name)) if "aS" in sources(formula) else 0  # noqa: B023
         if power is None:
             irregular[name] = f"the coupling {name}, which is not a power of g_s"
         elif evolving := sorted(sources(formula) & definition.evolving):
             irregular[name] = f"the renormalisation-group running of {evolving[0]}"
-        couplings[name] = Coupling(complex(value), power or 0, orders, fixed=sources(formula) <= {"G"})
+        couplings[name] = Coupling(complex(value), power or 0, orders, fixed=sources(formula) <= {"aS"})
     return couplings, irregular
 
 

@@ -31,10 +31,18 @@ def restricted(definition: Definition, name: str | None) -> Definition:
         given = {
             i.name: entries[key].value for i in definition.inputs if (key := (i.block, i.indices)) in entries
         }
-        values = {
-            name: math.nan if value is None else _STAND_INS.get(value, value) for name, value in given.items()
-        }
-    return replace(definition, inputs=_with_values(definition.inputs, values))
+        values = {name: math.nan if value is None else value for name, value in given.items()}
+    settled: dict[str, str | None] = {}
+    firsts: dict[tuple[str, float], str] = {}
+    for entry in sorted(definition.inputs, key=lambda entry: entry.indices):
+        value = values.get(entry.name)
+        if value in (0, 1):
+            settled[entry.name] = None
+        elif value is not None and value not in _STAND_INS and entry.block != "decay":
+            first = firsts.setdefault((entry.block, abs(value)), entry.name)
+            settled |= {} if first == entry.name else {entry.name: first}
+    values = {name: _STAND_INS.get(value, value) for name, value in values.items()}
+    return replace(definition, inputs=_with_values(definition.inputs, values), settled=settled)
 
 
 def resolve_inputs(
@@ -46,11 +54,19 @@ def resolve_inputs(
         for entry in inputs:
             if (entry.block, entry.indices) in _BOTTOM and fixed.setdefault(entry.name, 0.0) != 0:
                 raise InputError(f"flavours = 5 makes the b quark massless, so {entry.name} cannot be set")
-    inputs = _with_values(inputs, _card_values(inputs, card, fixed, definition.name) if card else fixed)
+    following = {
+        name: _settled_value(definition, name, fixed) for name, twin in definition.settled.items() if twin
+    }
+    inputs = _with_values(inputs, _card_values(definition, card, fixed) if card else following | fixed)
     for entry in inputs:
         if math.isnan(entry.value):
             raise InputError(f"the restriction of {definition.name} leaves {entry.name} {_AUTO}")
     return inputs
+
+
+def _settled_value(definition: Definition, name: str, values: Mapping[str, float]) -> float:
+    defaults, twin = {entry.name: entry.value for entry in definition.inputs}, definition.settled[name]
+    return values[twin] * (defaults[name] / defaults[twin]) if twin and twin in values else defaults[name]
 
 
 def _with_values(inputs: tuple[Input, ...], values: Mapping[str, float]) -> tuple[Input, ...]:
@@ -74,44 +90,43 @@ def _keyword_values(definition: Definition, keywords: Mapping[str, float]) -> di
     return values
 
 
-def _card_values(
-    inputs: tuple[Input, ...], card: ParamCard, fixed: Mapping[str, float], model: str
-) -> dict[str, float]:
-    blocks = {entry.block for entry in inputs} | {"mass", "decay"} | _UNUSED_BLOCKS
+def _card_values(definition: Definition, card: ParamCard, fixed: Mapping[str, float]) -> dict[str, float]:
+    inputs = {entry.name: entry for entry in definition.inputs}
+    blocks = {entry.block for entry in definition.inputs} | {"mass", "decay"} | _UNUSED_BLOCKS
     for (block, _), (value, line) in card.entries.items():
         if block not in blocks and value != 0:
-            raise InputError(f"{card.source}, line {line}: {unknown(f'block for {model}:', block, blocks)}")
+            raise InputError(
+                f"{card.source}, line {line}: {unknown(f'block for {definition.name}:', block, blocks)}"
+            )
+    listed = {name: card.entries.get((entry.block, entry.indices)) for name, entry in inputs.items()}
+    # MadGraph's cards for a restricted model repeat its masses, widths and twins only for other programs.
+    is_complete = None not in listed.values()
+    bound = {
+        name
+        for name, twin in definition.settled.items()
+        if not is_complete
+        and (twin or inputs[name].block in ("mass", "decay") or inputs[name][1:3] in _BOTTOM)
+    }
     values = dict(fixed)
-    for entry in inputs:
-        key = (entry.block, entry.indices)
-        if entry.name in fixed:
-            continue
-        if key not in card.entries:
-            values[entry.name] = _left_out(entry, inputs, card)
-        elif (value := card.entries[key].value) is not None:
-            values[entry.name] = value
+    for name in sorted((name for name in inputs if name not in fixed), key=definition.settled.__contains__):
+        entry, given = inputs[name], listed[name]
+        if name in definition.settled and (given is None or name in bound):
+            values[name] = _settled_value(definition, name, values)
+            if given and given.value != values[name]:
+                _log.warning(
+                    f"{card.source}, line {given.line}: {name} stays {values[name]:g}, as in MadGraph, since "
+                    "the model's restriction settles it; choose another restriction, or set it as a parameter"
+                )
+        elif given is None:
+            mass = card.entries.get(("mass", entry.indices))
+            if entry.value != 0 and not (entry.block == "yukawa" and mass and mass.value == 0):
+                raise InputError(f"{card.source} lacks {name} ({describe_key((entry.block, entry.indices))})")
+            values[name] = 0.0
+        elif given.value is None:
+            raise InputError(f"{card.source}, line {given.line}: {name} is given {_AUTO}")
         else:
-            raise InputError(f"{card.source}, line {card.entries[key].line}: {entry.name} is given {_AUTO}")
+            values[name] = given.value
     return values
-
-
-def _left_out(entry: Input, inputs: tuple[Input, ...], card: ParamCard) -> float:
-    """The value of an input that MadGraph leaves out of its cards, because a restriction settles it."""
-    if entry.value in (0, 1):
-        return entry.value
-    mass = card.entries.get(("mass", entry.indices))
-    if entry.block == "yukawa" and mass and mass.value == 0:
-        return 0.0
-    for twin in inputs:
-        given = card.entries.get((twin.block, twin.indices))
-        if (
-            twin.block == entry.block
-            and abs(twin.value) == abs(entry.value)
-            and given
-            and given.value is not None
-        ):
-            return given.value * (entry.value / twin.value)
-    raise InputError(f"{card.source} lacks {entry.name} ({describe_key((entry.block, entry.indices))})")
 
 
 def report_unused(card: ParamCard, model: Model) -> None:

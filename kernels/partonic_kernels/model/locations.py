@@ -36,6 +36,18 @@ def anchored(model: str | os.PathLike[str], relative_to: Path | None = None) -> 
     return " + ".join(map(str, locate(model, relative_to)))
 
 
+def standing_in(given: str | os.PathLike[str], named: str) -> str:
+    """The model `given` for one that a card names, with that name's restriction unless it has its own."""
+    base, *add_ons = locate(given)
+    stem, _, restriction = named.split(" + ")[0].rpartition("-")
+    exists = (
+        not base.folder or restriction == "full" or (base.folder / f"restrict_{restriction}.dat").is_file()
+    )
+    if stem and exists and base.restriction is None:
+        base = base._replace(restriction=restriction)
+    return " + ".join(map(str, (base, *add_ons)))
+
+
 def _location(text: str, base: Path, may_be_built_in: bool) -> Location:
     stem, _, restriction = text.rpartition("-")
     for name, named in ((text, None), (stem, restriction)):

@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -41,8 +41,15 @@ class Alike(NamedTuple):
     events: NDArray[np.int64]
     particles: NDArray[np.int64]
     """(events, legs): rows of the particle columns."""
-    ratios: NDArray[np.float64]
-    """(events, new models)."""
+
+
+def together(batch: Sequence[Alike]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    return np.concatenate([alike.events for alike in batch]), np.concatenate(
+        [alike.particles for alike in batch]
+    )
+
+
+_Engines = tuple[Engine | None, ...]
 
 
 class Ratios:
@@ -52,8 +59,8 @@ class Ratios:
         self, subprocesses: Subprocesses, models: Sequence[Model], widths: str, device: str, own_alpha_s: bool
     ) -> None:
         self._models, self._widths, self._device, self._own_alpha_s = models, widths, device, own_alpha_s
-        self._match = functools.cache(subprocesses.match)
-        self._engines_of = functools.cache(lambda process: [self._engine(process, model) for model in models])
+        self._subprocesses = subprocesses
+        self._prepared = functools.cache(self._prepare)
         self._engines: dict[object, Engine] = {}
         self._lock = threading.Lock()
 
@@ -65,19 +72,29 @@ class Ratios:
             self._engines[key] = Engine(process, model, widths=self._widths, device=self._device)
         return self._engines.get(key)
 
-    def __call__(self, records: Records) -> Iterator[Alike]:
-        listings: dict[Process, list[tuple[Any, Any]]] = {}
+    def _prepare(self, pattern: Pattern) -> tuple[Process, list[int], _Engines] | None:
+        match = self._subprocesses.match(pattern)
+        return match and (*match, tuple(self._engine(match[0], model) for model in self._models))
+
+    def __call__(self, records: Records) -> tuple[NDArray[np.float64], list[Alike]]:
+        """The ratios, as (events, new models), and the events by subprocess."""
+        batches: dict[_Engines, list[Alike]] = {}
         for pattern, events in patterns(records):
             with self._lock:
-                match = self._match(pattern)
-            if match is None:
+                prepared = self._prepared(pattern)
+            if prepared is None:
                 raise EventError(
                     int(events[0]), f"{self._describe(pattern)} is not among the header's processes"
                 )
-            listings.setdefault(match[0], []).append((events, records.offsets[events, None] + match[1]))
-        for process, parts in listings.items():
-            events, particles = map(np.concatenate, zip(*parts, strict=True))
-            yield Alike(process, events, particles, self._ratios(records, process, events, particles))
+            process, positions, engines = prepared
+            batches.setdefault(engines, []).append(
+                Alike(process, events, records.offsets[events, None] + positions)
+            )
+        ratios = np.empty((len(records.weight), len(self._models) - 1))
+        for engines, batch in batches.items():
+            events, particles = together(batch)
+            ratios[events] = self._ratios(records, engines, events, particles)
+        return ratios, [alike for batch in batches.values() for alike in batch]
 
     def _describe(self, pattern: Pattern) -> str:
         def names(status: int) -> str:
@@ -86,13 +103,13 @@ class Ratios:
 
         return f"{names(INCOMING)} > {names(OUTGOING)}"[:200]
 
-    def _ratios(self, records: Records, process: Process, events: Any, particles: Any) -> NDArray[np.float64]:
-        with self._lock:
-            engines = self._engines_of(process)
+    def _ratios(
+        self, records: Records, engines: _Engines, events: Any, particles: Any
+    ) -> NDArray[np.float64]:
         old = self._models[0]
         assert engines[0]
         momenta, physical = rest_frame(
-            records.momenta, particles, engines[0].masses.tolist(), len(process.incoming)
+            records.momenta, particles, engines[0].masses.tolist(), len(engines[0].process.incoming)
         )
         require(
             physical, "it does not conserve momentum, or is off the mass shells of the header's card", events

@@ -1,6 +1,7 @@
 """A stretch of whole LHE events, read into columns and given further weights, with no loop over events."""
 
 import bisect
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,10 +20,17 @@ _FORTRAN_EXPONENTS = bytes.maketrans(b"dD", b"ee")
 Positions = NDArray[np.int64]
 
 
+@functools.cache
+def _reuse_buffers() -> None:
+    """Once glibc has freed a mapping this large, it reuses smaller ones, which doubles the reading rate."""
+    np.empty(30 << 20, np.uint8)
+
+
 class Block:
     """Raises `EventError` for an event that is malformed."""
 
     def __init__(self, text: bytes) -> None:
+        _reuse_buffers()
         self._text = text
         self._bytes = np.frombuffer(text, np.uint8)
         is_bracket = (self._bytes | 2) == ord(">")

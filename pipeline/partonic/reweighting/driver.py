@@ -100,9 +100,9 @@ def reweight(
         layout.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=layout.path) as folder:
             staging = Path(folder)
-            sums = [
-                pool.rewrite(o, works[o.sample], staging / n) for o, n in zip(origins, names, strict=True)
-            ]
+            sums = pool.rewrite_all(
+                [(o, works[o.sample], staging / n) for o, n in zip(origins, names, strict=True)]
+            )
             summary, filled = _combined(origins, sums, work, cards)
             if filled:
                 from partonic.formats.plots import write_plots

@@ -17,10 +17,11 @@ from partonic_kernels.analysis.binning import Regular
 from partonic_kernels.errors import InputError
 from partonic_kernels.model import Model, load_model
 from partonic_kernels.model.labels import Names
+from partonic_kernels.model.locations import standing_in
 from partonic_kernels.model.slha import ParamCard, parse_param_card
 from partonic_kernels.reweighting.matching import Subprocesses
 from partonic_kernels.reweighting.ratios import check_masses
-from partonic_kernels.reweighting.spectra import Spectrum
+from partonic_kernels.reweighting.spectra import Spectra
 from partonic_kernels.sampling.physics import Axis, Histogram
 
 MAX_CARDS = 1000
@@ -62,11 +63,11 @@ def plan(
                 check_masses(subprocesses, models[0], new, str(card))
             prepared[sample] = models, subprocesses
     wanted = _given(histograms) if histograms is not None else _usual(prepared)
+    filled: set[str] = set()
+    for sample, (models, subprocesses) in prepared.items():
+        filled.update(*map(Spectra(wanted, models[0], dict(sample.labels)).filled_by, subprocesses))
     for histogram in wanted:
-        spectra = ((Spectrum(histogram, m[0], dict(s.labels)), found) for s, (m, found) in prepared.items())
-        if not any(
-            all(o.entries for o in spectrum.observables(p)) for spectrum, found in spectra for p in found
-        ):
+        if histogram.name not in filled:
             raise InputError(f"histogram {histogram.name!r} would stay empty: no process has its particles")
     return {
         sample: Work(replace(sample, widths=widths or sample.widths), models, names, wanted, device)
@@ -82,9 +83,10 @@ def _models(origin: Origin, cards: Sequence[Path], model: str | None) -> tuple[M
             f"{origin.path} was made with the UFO model {sample.model!r}; give its folder with --model"
         )
     own = parse_param_card(sample.param_card, f"the card in {origin.path}")
+    name = standing_in(model, sample.model) if model else sample.model
     everything: list[ParamCard | Path] = [own, *cards]
     return tuple(
-        load_model(model or sample.model, card, flavours=sample.flavours, restriction=sample.restriction)
+        load_model(name, card, flavours=sample.flavours, restriction=sample.restriction)
         for card in everything
     )
 

@@ -1,10 +1,11 @@
 """One file through the workers: blocks go out in a bounded window, and come back in order."""
 
 import functools
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from partonic.formats.events import encode
@@ -24,8 +25,20 @@ BLOCK_BYTES = 8 << 20
 class Pool:
     executor: Executor
     window: int
+    """The number of blocks in flight."""
+    stopped: threading.Event = field(default_factory=threading.Event)
 
-    def rewrite(self, origin: Origin, work: Work, path: Path) -> Sums:
+    def rewrite_all(self, files: Sequence[tuple[Origin, Work, Path]]) -> list[Sums]:
+        """Several files are read at once, since one thread inflates less than the workers can take."""
+        readers = min(len(files), self.window // 2)
+        shared = replace(self, window=self.window // readers)
+        with ThreadPoolExecutor(readers) as threads:
+            try:
+                return list(threads.map(lambda file: shared._rewrite(*file), files))
+            finally:
+                self.stopped.set()
+
+    def _rewrite(self, origin: Origin, work: Work, path: Path) -> Sums:
         """Write the events of `origin` to `path` with their new weights."""
         if origin.format == "parquet":
             path.mkdir()
@@ -65,9 +78,12 @@ class Pool:
     ) -> Iterator[tuple[bytes, Sums]]:
         pending: deque[Future[tuple[bytes, Sums]]] = deque()
         try:
-            for block in blocks:
+            for number, block in enumerate(blocks):
+                if self.stopped.is_set():
+                    raise CancelledError
                 pending.append(self.executor.submit(task, block))
-                while pending and (len(pending) >= self.window or pending[0].done()):
+                # The first block goes alone, so that its kernels are built once and not by every thread.
+                while pending and (number == 0 or len(pending) >= self.window or pending[0].done()):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -15,7 +15,7 @@ from partonic.reweighting.origins import Sample
 from partonic_kernels.model import Model
 from partonic_kernels.reweighting.matching import Subprocesses
 from partonic_kernels.reweighting.ratios import Ratios
-from partonic_kernels.reweighting.spectra import Spectrum
+from partonic_kernels.reweighting.spectra import Spectra
 from partonic_kernels.sampling.physics import Histogram
 
 _PREPARING = threading.Lock()
@@ -50,23 +50,18 @@ class Work:
             ratios, spectra = _prepared(self)
         block = parquet.Part(content) if format == "parquet" else lhe_block.Block(content)
         records = block.records
-        weights = np.tile(records.weight[:, None], len(self.models))
-        groups = []
-        for process, events, particles, ratio in ratios(records):
-            weights[events, 1:] *= ratio
-            groups.append((process, records.momenta.take(particles, axis=0), weights[events]))
+        ratio, groups = ratios(records)
+        weights = records.weight[:, None] * np.insert(ratio, 0, 1, axis=1)
         moments = np.array([(weights * factor).sum(axis=0) for factor in (1, weights, weights[:, :1])])
-        sums = Sums(len(weights), moments, [spectrum(groups, len(self.models)) for spectrum in spectra])
+        sums = Sums(len(weights), moments, spectra(groups, records.momenta, weights))
         return bytes(encode(block.with_weights(self.ids, weights[:, 1:]), format)), sums
 
 
 @functools.lru_cache(maxsize=8)
-def _prepared(work: Work) -> tuple[Ratios, list[Spectrum]]:
-    # Once glibc has freed a mapping this large, it reuses smaller ones, which doubles the reading rate.
-    np.empty(30 << 20, np.uint8)
+def _prepared(work: Work) -> tuple[Ratios, Spectra]:
     sample, model = work.sample, work.models[0]
     labels = dict(sample.labels)
     ratios = Ratios(
         Subprocesses(sample.processes, model, labels), work.models, sample.widths, work.device, sample.has_pdf
     )
-    return ratios, [Spectrum(histogram, model, labels) for histogram in work.histograms]
+    return ratios, Spectra(work.histograms, model, labels)

@@ -19,7 +19,7 @@ from partonic_kernels.amplitude.syntax import expand
 from partonic_kernels.errors import InputError
 from partonic_kernels.model import Model, load_model
 from partonic_kernels.model.labels import Names
-from partonic_kernels.model.locations import anchored
+from partonic_kernels.model.locations import anchored, standing_in
 from partonic_kernels.model.slha import fortran_number, read_card_text
 from partonic_kernels.sampling.pdf.files import installed_sets, read_info
 from partonic_kernels.sampling.physics import DEFAULT_PDF
@@ -43,8 +43,9 @@ def import_cards(
     """
     commands = parse_proc_card(read_card_text(proc_card), os.fspath(proc_card))
     run = RunCard(read_card_text(run_card), os.fspath(run_card))
+    named = " + ".join(commands.models)
     try:
-        name = anchored(model) if model else anchored(" + ".join(commands.models), Path(proc_card).parent)
+        name = standing_in(model, named) if model else anchored(named, Path(proc_card).parent)
     except InputError as error:
         raise InputError(f"{error}; give the model's folder with --model") from None
     unchanged = load_model(name)
@@ -55,7 +56,7 @@ def import_cards(
 
     labels = dict(commands.labels)
     keys["flavours"] = 5 if 5 in unchanged.particles and not unchanged.particles[5].mass else 4
-    loaded = _loaded(keys, unchanged)
+    loaded = load_model(name, param_card, flavours=keys["flavours"], parameters=keys["parameters"])
     if keys["flavours"] == 4 and 5 in loaded.particles and not loaded.particles[5].mass:
         labels = {"p": _FOUR_FLAVOURS, "j": _FOUR_FLAVOURS} | labels
     texts = [text for _, text in commands.processes]
@@ -121,24 +122,6 @@ def _answers(commands: ProcCard, run: RunCard, model: Model) -> dict[str, float]
             case _:
                 raise InputError(f"{line[:80]!r}, after 'launch' in the process card, is not supported")
     return parameters
-
-
-def _loaded(keys: Keys, unchanged: Model) -> Model:
-    """The job's model. As in MadGraph, what the built-in model's restriction sets to zero stays zero."""
-
-    def load() -> Model:
-        return load_model(
-            keys["model"], keys["param_card"], flavours=keys["flavours"], parameters=keys["parameters"]
-        )
-
-    if unchanged.name == "sm":
-        for before, after in zip(unchanged.inputs, load().inputs, strict=True):
-            if after.value and not before.value:
-                _log.warning(
-                    "%s stays 0, as in MadGraph, since the model's restriction removes it", after.name
-                )
-                keys["parameters"][after.name] = 0.0
-    return load()
 
 
 def _needed(labels: dict[str, str], model: Model) -> dict[str, str]:
