@@ -62,6 +62,13 @@ def reference_job(name, **options):
     )
 
 
+def chi_squared(tally, name, key):
+    """Of the shape of a distribution against MadGraph's events, and its number of bins."""
+    values, counts = tally.histogram(key)[0], np.array(RUNS[name]["distributions"][key]["n_events"])
+    expected = RUNS[name]["n_events"] * values[1:-1] / values.sum()
+    return ((counts - expected) ** 2 / expected).sum(), len(counts)
+
+
 class Trained:
     """A job after the training that a CPU gives it, whichever device runs it."""
 

@@ -82,6 +82,7 @@ def test_a_finite_job_is_accepted(physics):
         (job("e+ e- > z", **LEPTONS), "needs a hadron beam"),
         (job("g g > e+ e-"), "no diagram"),
         (job("p p > e+ ve", widths="none"), r"w\+ is on shell with no width"),
+        (job("p p > z, z > e+ e-", parameters=(("WZ", 1e-12),)), "too narrow"),
         (job("b b~ > h"), "flavours = 5"),
         (job("l+ l- > t t~"), "must be partons or one particle"),
         (job("p p > t t~", beams=Beams(polarisation=(0.5, 0))), "cannot be polarised"),

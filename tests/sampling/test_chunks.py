@@ -9,7 +9,7 @@ import pytest
 from partonic import InputError, PartonicError
 from partonic_kernels.sampling.sampler import Sampler
 from partonic_kernels.sampling.tally import merge
-from sampling_tools import assert_agree, job, reference_job, trained
+from sampling_tools import assert_agree, histogram, job, reference_job, trained
 
 
 def test_a_chunk_gives_the_same_bits_again_from_any_thread(device):
@@ -52,6 +52,18 @@ def test_training_lowers_the_variance(device):
     assert after.error < before.error / 5
 
 
+def test_training_serves_a_job_whose_histograms_divide_the_subprocesses(device):
+    plain = job("p p > l+ l-", "m(l+, l-) > 60")
+    divided = dataclasses.replace(plain, histograms=(histogram("pt(e-)", 1, (0, 1e4)),))
+    for first, second in (plain, divided), (divided, plain):
+        run = trained(first, device)
+        own, reused = run.sample(), Sampler(second, device).sample(run.state, 2, 0, 0, 200_000)
+        assert len(own.sections[0]) != len(reused.sections[0])
+        assert_agree(own, reused)
+        assert reused.error < 1.5 * own.error
+    assert own.histogram("pt(e-)")[0][1] == pytest.approx(own.cross_section / 2, rel=0.01)
+
+
 def test_a_corner_that_few_points_reach_is_found(device):
     corner = trained(job("u u~ > t t~", "|y(t) - 1| < 0.01", "|pt(t) - 900| < 5"), device).sample(4_000_000)
     wider = trained(job("u u~ > t t~", "|y(t) - 1| < 0.02", "890 < pt(t) < 910"), device).sample(1_000_000)
@@ -71,7 +83,7 @@ def test_weights_that_are_not_finite_end_the_run(device):
 
 def test_a_few_weights_that_are_not_finite_are_counted(device):
     run = trained(job("u u~ > t t~"), device)
-    sampler = Sampler(job("u u~ > t t~", factorisation="HT/2 + 0.1 * sqrt(pt(t) - 0.25)"), device)
+    sampler = Sampler(job("u u~ > t t~", factorisation="HT/2 + 0.1 * sqrt(pt(t) - 0.02)"), device)
     tally = sampler.sample(run.state, 1, 0, 0, 2_000_000)
     assert 0 < tally.non_finite < 20
     assert np.isfinite(tally.cross_section)

@@ -7,11 +7,20 @@ from scipy import integrate, stats
 
 import partonic
 from partonic_kernels.sampling.physics import Beams, Variations
-from sampling_tools import RUNS, assert_agree, histogram, job, reference_job, trained, write_toy_set
+from sampling_tools import (
+    RUNS,
+    assert_agree,
+    chi_squared,
+    histogram,
+    job,
+    reference_job,
+    trained,
+    write_toy_set,
+)
 
 PICOBARNS, FERMI, ALPHA, Z_MASS, W_MASS = 0.3893793721e9, 1.16639e-5, 1 / 132.507, 91.188, 80.41900244575616
 
-PDF_DIFFERENCE = 1.5e-3
+PDF_DIFFERENCE = 8e-4
 """MadGraph's interpolation of the PDF against LHAPDF's: see docs/validation.md."""
 
 
@@ -47,10 +56,8 @@ def test_a_running_scale_differs_from_madgraph_by_its_alpha_s_alone(device):
     ("name", "key"), [(n, key) for n, run in RUNS.items() for key in run.get("distributions", ())]
 )
 def test_distributions_equal_madgraphs(device, name, key):
-    values, _ = trained(reference_job(name), device).sample(400_000).histogram(key)
-    counts = np.array(RUNS[name]["distributions"][key]["n_events"])
-    expected = 10_000 * values[1:-1] / values.sum()
-    assert stats.chi2.sf(((counts - expected) ** 2 / expected).sum(), len(counts)) > 1e-3
+    tally = trained(reference_job(name), device).sample(400_000)
+    assert stats.chi2.sf(*chi_squared(tally, name, key)) > 1e-3
 
 
 @pytest.mark.parametrize(("first", "second"), [(0, 0), (0.3, -0.8), (-1, 0), (1, 1)])
@@ -64,7 +71,7 @@ def test_polarised_beams_follow_the_textbook(device, first, second):
     if expected:
         assert_agree(trained(physics, device).sample(), (expected, 0))
     else:
-        with pytest.raises(partonic.InputError, match="weight other than zero"):
+        with pytest.raises(partonic.InputError, match="the amplitude vanishes"):
             trained(physics, device)
 
 

@@ -71,7 +71,8 @@ class _Frame(NamedTuple):
         pt2, pz = [self.mt2(p) - p.dot(p) for p in (a, b)], [p.dot(self.axis) for p in (a, b)]
         sizes = ir.sqrt((pt2[0] + pz[0] ** 2) * (pt2[1] + pz[1] ** 2))
         apart = sizes - pz[0] * pz[1] - (self.product(a, b) - a.dot(b))
-        return 2 * ir.minimum(*pt2) * apart / ir.sqrt(pt2[0] * pt2[1])
+        result: Scalar = 2 * ir.minimum(*pt2) * apart / ir.sqrt(pt2[0] * pt2[1])
+        return result
 
 
 class _Vectors:

@@ -26,6 +26,8 @@ from partonic_kernels.sampling.sections import Section
 
 _TRIALS = 2000
 _CLOSE = 1e-9
+_NARROWEST = 1e-9
+"""Below this width over mass, rounding in the momenta blurs a resonance."""
 
 
 class _Limit(NamedTuple):
@@ -63,15 +65,21 @@ def _remedy(limit: _Limit, names: list[str], beam: Beam) -> str:
 
 
 def _check_widths(section: Section, model: Model) -> None:
-    limits = section.limits
-    for legs, particle in sorted(
-        section.topology.without_width, key=lambda line: (line.legs, line.particle.pdg)
-    ):
-        fixed = legs == limits.everything and section.form.beam is not Beam.HADRONIC
-        if (limits.energy if fixed else limits.lightest(legs)) < abs(particle.mass) < limits.heaviest(legs):
+    limits, topology = section.limits, section.topology
+    for line in sorted(topology.below, key=lambda line: (line.legs, line.particle.pdg)):
+        name, mass = line.particle.name, abs(line.particle.mass)
+        fixed = line.legs == limits.everything and section.form.beam is not Beam.HADRONIC
+        if not (limits.energy if fixed else limits.lightest(line.legs)) < mass < limits.heaviest(line.legs):
+            continue
+        if line in topology.without_width:
             raise InputError(
-                f"{describe(section.process, model)} diverges: {particle.name} is on shell with no width; "
-                f'give it one (widths = "auto") or cut its mass off from {abs(particle.mass):g}'
+                f"{describe(section.process, model)} diverges: {name} is on shell with no width; "
+                f'give it one (widths = "auto") or cut its mass off from {mass:g}'
+            )
+        if line.particle.width < _NARROWEST * mass:
+            raise InputError(
+                f"the width of {name} is under {_NARROWEST:g} of its mass, too narrow to integrate over; "
+                f"leave {name} undecayed, or widen it and scale the result up by the same factor"
             )
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from partonic_kernels.sampling.events import EventBatch, Kept
 from partonic_kernels.sampling.integrand import Evaluated, Integrand
 from partonic_kernels.sampling.points import Points, Row, momenta, place
 from partonic_kernels.sampling.resonances import OPEN, WINDOW, Resonances
+from partonic_kernels.sampling.setup import Setup
 
 _INTEGERS, _FLOATS = 7, 5
 """A particle's columns: PDG code, status, two mothers, two colour tags and spin; momentum and mass."""
@@ -23,13 +24,12 @@ _UNKNOWN_SPIN = 9
 
 
 class Recorder:
-    def __init__(self, integrands: Sequence[Integrand]) -> None:
-        self._integrands, self._setup = integrands, integrands[0].shared.setup
-        self._backend = integrands[0].backend
-        self._tables = [self._section_tables(integrand) for integrand in integrands]
+    def __init__(self, integrands: Mapping[int, Integrand], setup: Setup, backend: Backend) -> None:
+        self._integrands, self._setup, self._backend = integrands, setup, backend
+        self._tables = {section: self._section_tables(integrand) for section, integrand in integrands.items()}
         self._width = max(
             i.section.form.incoming + i.section.form.legs + min(tables["candidates"], i.section.form.legs - 1)
-            for i, tables in zip(integrands, self._tables, strict=True)
+            for i, tables in zip(integrands.values(), self._tables.values(), strict=True)
         )
 
     def _section_tables(self, integrand: Integrand) -> dict[str, Any]:

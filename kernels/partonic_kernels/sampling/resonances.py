@@ -41,12 +41,15 @@ class Resonances:
         ]
 
     def clashes(self) -> list[list[bool]]:
-        """Which two are in no diagram together."""
+        """Which two are in no diagram together, or are one particle before and after it radiates."""
         below = self._section.topology.below
-        return [
-            [bool(a.legs & b.legs) and a not in below[b] and b not in below[a] for b in self.lines]
-            for a in self.lines
-        ]
+
+        def clash(a: Propagator, b: Propagator) -> bool:
+            return bool(a.legs & b.legs) and (
+                a.particle == b.particle or (a not in below[b] and b not in below[a])
+            )
+
+        return [[clash(a, b) for b in self.lines] for a in self.lines]
 
     def codes(self) -> list[list[int]]:
         """For each member of the section, the particles of like mass that have its legs' quantum numbers."""

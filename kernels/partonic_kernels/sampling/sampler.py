@@ -5,7 +5,9 @@ points are shared among the sections by one multinomial draw, so they are as ind
 its own section, yet every launch holds one section only.
 """
 
+import contextlib
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from partonic_kernels.backends import get_backend
-from partonic_kernels.errors import PartonicError
+from partonic_kernels.errors import InputError, PartonicError, VanishingError
 from partonic_kernels.sampling import analysis_kernels, weights
 from partonic_kernels.sampling.events import EventBatch, Kept
 from partonic_kernels.sampling.integrand import Batch, Integrand, Shared
@@ -22,7 +24,7 @@ from partonic_kernels.sampling.records import Recorder
 from partonic_kernels.sampling.setup import prepare
 from partonic_kernels.sampling.state import State
 from partonic_kernels.sampling.tally import Tally
-from partonic_kernels.sampling.training import moment
+from partonic_kernels.sampling.training import lesson
 
 _TOLERATED = 1e-5
 """The share of weights that may fail to be finite, and be reported, before a run ends."""
@@ -34,8 +36,15 @@ class Sampler:
     def __init__(self, physics: Physics, device: str = "auto") -> None:
         self.setup, self.backend = prepare(physics), get_backend(device)
         shared = Shared(self.setup, self.backend)
-        self._integrands = [Integrand(shared, section) for section in self.setup.sections]
+        self._integrands: dict[int, Integrand] = {}
+        """By section, but for those whose amplitude vanishes, as it may with polarised beams."""
+        for number, section in enumerate(self.setup.sections):
+            with contextlib.suppress(VanishingError):
+                self._integrands[number] = Integrand(shared, section)
+        if not self._integrands:
+            raise InputError("the result is zero: the amplitude vanishes for the helicities of the job")
         self._state: State | None = None
+        self._shares = np.empty(0)
 
     def sample(self, state: State, seed: int, stage: int, start: int, count: int) -> Tally:
         """The tally of a chunk: for training while `state.next_points` is not 0, and then for the results."""
@@ -59,7 +68,7 @@ class Sampler:
                     path=batch.path,
                     weights=weight,
                     rows=len(batch.path),
-                    moment=moment(state.fitted),
+                    moment=lesson(state.fitted).moment,
                 )[: len(part)]
             if shapes:
                 bins[0] += integrand.fill(batch.points, weight)
@@ -127,13 +136,13 @@ class Sampler:
 
     @functools.cached_property
     def _recorder(self) -> Recorder:
-        return Recorder(self._integrands)
+        return Recorder(self._integrands, self.setup, self.backend)
 
     def _load(self, state: State) -> None:
         if state is not self._state:
-            parts = np.split(state.probabilities, self.setup.starts[1:-1])
-            for integrand, learned, share in zip(self._integrands, parts, state.shares, strict=True):
-                integrand.load(learned, float(share))
+            self._shares, parts = self.setup.learned(state)
+            for number, integrand in self._integrands.items():
+                integrand.load(parts[number], float(self._shares[number]))
             self._state = state
 
     def _batches(
@@ -142,14 +151,16 @@ class Sampler:
         """Each batch that has a point, with the number of its section and its first event number."""
         self._load(state)
         generator = np.random.Generator(np.random.Philox(key=seed, counter=(stage << 64 | start) << 128))
-        for number, size in enumerate(generator.multinomial(count, state.shares).tolist()):
-            integrand = self._integrands[number]
-            for first in range(start, start + size, integrand.batch_points):
-                points = min(integrand.batch_points, start + size - first)
-                batch = integrand.generate(seed, stage, first, points, training)
+        starts = list(
+            itertools.accumulate(generator.multinomial(count, self._shares).tolist(), initial=start)
+        )
+        for number, integrand in self._integrands.items():
+            for first in range(starts[number], end := starts[number + 1], integrand.batch_points):
+                batch = integrand.generate(
+                    seed, stage, first, min(integrand.batch_points, end - first), training
+                )
                 if batch.points.size:
                     yield number, first, batch
-            start += size
 
 
 def _check_finite(failed: int, passed: int) -> None:

@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from partonic_kernels.model.model import Model
 from partonic_kernels.sampling.sections import Section
 
-ROUNDS = 10
-_GROWTH = 1.35
-_CHUNK_SECONDS = 0.05
+ROUNDS = 12
+_GROWTH = 1.28
+_CHUNK_SECONDS, _SECTION_SECONDS = 0.05, 0.02
 
 
 class _Device(NamedTuple):
@@ -24,7 +27,7 @@ class _Device(NamedTuple):
     """The size of a batch in memory: within the cache of a CPU, and enough to hide a GPU's launches."""
 
 
-_DEVICES = {"cpu": _Device(1, 8, 3e5, 1 << 22, 1 << 18), "cuda": _Device(700, 8, 3e7, 1 << 30, 1 << 27)}
+_DEVICES = {"cpu": _Device(1, 6, 2.5e5, 1 << 22, 1 << 18), "cuda": _Device(300, 100, 3e6, 1 << 30, 1 << 27)}
 
 
 def batch_points(device: str, rows: int) -> int:
@@ -35,20 +38,22 @@ def batch_points(device: str, rows: int) -> int:
 class Schedule:
     def __init__(self, sections: Sequence[Section], model: Model, device: str) -> None:
         self._device = _DEVICES[device]
-        self._seconds = max(_seconds(section, model) for section in sections) / self._device.speed
+        self._seconds = np.array([_seconds(section, model) for section in sections]) / self._device.speed
         legs = max(section.form.legs for section in sections)
-        useful = self._device.training_points * 2.5 ** (legs - 2) * math.sqrt(len(sections))
-        self._budget = min(
-            useful, max(self._device.training_seconds / self._seconds, 1e4 * legs * len(sections))
-        )
+        self._useful = self._device.training_points * 3.0 ** (legs - 2) * math.sqrt(len(sections))
+        self._needed = 3000 * legs * len(sections)
 
     @property
     def chunk_points(self) -> int:
-        return 1 << max(round(math.log2(_CHUNK_SECONDS / self._seconds)), 6)
+        """Large enough, too, that the launches of many sections cost little."""
+        seconds = max(_CHUNK_SECONDS, _SECTION_SECONDS * len(self._seconds))
+        return 1 << max(round(math.log2(seconds / self._seconds.max())), 6)
 
-    def round_points(self, number: int, passing: float) -> int:
+    def round_points(self, number: int, passing: float, shares: NDArray[np.float64]) -> int:
         """Points are cheap until they pass the cuts, so the budget counts those that do."""
-        wanted = self._budget * _GROWTH**number / sum(_GROWTH**n for n in range(ROUNDS))
+        affordable = self._device.training_seconds / math.fsum(shares * self._seconds)
+        budget = min(self._useful, max(affordable, self._needed))
+        wanted = budget * _GROWTH**number / sum(_GROWTH**n for n in range(ROUNDS))
         return math.ceil(min(wanted / passing, max(wanted * 4, self._device.search_points)))
 
 
@@ -59,4 +64,4 @@ def _seconds(section: Section, model: Model) -> float:
     flows = math.factorial(max(gluons + pairs - 1, 0)) * max(pairs, 1)
     helicities = math.prod(p.spin if p.mass else min(p.spin, 2) for p in particles)
     branchings = len(section.channels.branchings)
-    return 1e-9 * (100 * section.form.legs + 20 * branchings + 8 * helicities * flows * (1 + flows / 100))
+    return 1e-9 * (100 * section.form.legs + 20 * branchings + 3 * helicities * flows * (1 + flows / 100))

@@ -42,6 +42,8 @@ class Section:
     amplitude: Process
     """The process whose matrix element is computed."""
     members: tuple[Member, ...]
+    places: tuple[int, ...]
+    """The members' numbers among all the job's subprocesses."""
     weight: float
     final_state: FinalState
     topology: Topology
@@ -112,18 +114,19 @@ def build_sections(
 ) -> list[Section]:
     """`probe` tries all the job's formulas on a final state, which shows what names they tell apart."""
     final_state = functools.cache(lambda process: FinalState(process, labels))
+    everyone = [(number, member) for number, part in enumerate(parts) for member in part.group.members]
     known = -1
     while known < len(labels.used):
         known = len(labels.used)
-        divided: dict[tuple[int, Hashable], list[Member]] = defaultdict(list)
-        for place, part in enumerate(parts):
-            for member in part.group.members:
-                divided[place, final_state(member.process).signature()].append(member)
-        for members in {signature: members for (_, signature), members in divided.items()}.values():
-            probe(final_state(members[0].process))
+        divided: dict[tuple[int, Hashable], dict[int, Member]] = defaultdict(dict)
+        for place, (number, member) in enumerate(everyone):
+            divided[number, final_state(member.process).signature()][place] = member
+        examples = {key: final_state(members[min(members)].process) for key, members in divided.items()}
+        for example in {signature: example for (_, signature), example in examples.items()}.values():
+            probe(example)
     sections = (
-        _section(physics, collider, parts[place], members, final_state(members[0].process), labels.model)
-        for (place, _), members in divided.items()
+        _section(physics, collider, parts[key[0]], divided[key], examples[key], labels.model)
+        for key in divided
     )
     return [section for section in sections if section is not None]
 
@@ -132,7 +135,7 @@ def _section(
     physics: Physics,
     collider: Collider,
     part: Part,
-    members: list[Member],
+    members: dict[int, Member],
     final_state: FinalState,
     model: Model,
 ) -> Section | None:
@@ -151,7 +154,7 @@ def _section(
     limits = Limits(final_state.masses, bounds, collider.energy)
     if limits.closed():
         return None
-    process = members[0].process
+    process = members[min(members)].process
     particles = [model.particles[leg.pdg] for leg in process.step.final_legs()]
     apart = len(particles) <= _FLAVOURS_LEARN_APART
     kinds = [
@@ -161,4 +164,6 @@ def _section(
     topology = Topology(process, model, physics.widths)
     channels = build_channels(collider.kind, topology, limits, kinds)
     found = final_state, topology, limits, tuple(windows), channels
-    return Section(part.number, part.group.process, tuple(members), part.weight, *found)
+    return Section(
+        part.number, part.group.process, tuple(members.values()), tuple(members), part.weight, *found
+    )

@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from partonic_kernels.analysis.particles import FinalState, Labels
 from partonic_kernels.errors import InputError, unknown
@@ -62,6 +63,9 @@ class Setup:
         self._check_sections()
         self.starts = np.cumsum([0, *(len(section.channels.prior) for section in self.sections)])
         """Where each section's part of the learned probabilities starts, and where the last ends."""
+        self._layout = np.full((2, sum(len(part.group.members) for part in parts)), -1, np.int32)
+        for number, section in enumerate(self.sections):
+            self._layout[:, section.places] = [[number], [self.starts[number]]]
 
         pairs = (luminosity.flavour_pairs(section, self.collider) for section in self.sections)
         self.flavours = sorted({code for members in pairs for pair in members for code in pair} - {0})
@@ -105,19 +109,31 @@ class Setup:
         luminosity.luminosity_kernel(self.pdfs[:1], self.flavours[:1], self.model.alpha_s)
 
     def chunk_points(self, device: str) -> int:
-        """A power of two that takes about 50 ms."""
+        """A power of two that takes about 50 ms, or more with many sections."""
         return Schedule(self.sections, self.model, device).chunk_points
 
     def first_state(self, device: str) -> State:
         shares = np.full(len(self.sections), 1 / len(self.sections))
-        points = Schedule(self.sections, self.model, device).round_points(0, 0.5)
-        return State(0, points, shares, np.concatenate([section.channels.prior for section in self.sections]))
+        points = Schedule(self.sections, self.model, device).round_points(0, 0.5, shares)
+        priors = np.concatenate([section.channels.prior for section in self.sections])
+        return State(0, points, shares, priors, self._layout)
+
+    def learned(self, state: State) -> tuple[NDArray[np.float64], list[NDArray[np.float64]]]:
+        """The share and the probabilities of each section.
+
+        The state may be that of a job with other histograms, which can divide the subprocesses differently.
+        """
+        owners, starts = state.sections
+        each = state.shares[owners] / np.bincount(owners + 1)[owners + 1]
+        shares = np.array([each[list(section.places)].sum() for section in self.sections])
+        parts = [state.probabilities[starts[s.places[0]] :][: len(s.channels.prior)] for s in self.sections]
+        return shares / shares.sum(), parts
 
     def adapt(self, state: State, tally: Tally, device: str) -> State:
         """The state after one more round of training, which `tally` holds."""
         schedule = Schedule(self.sections, self.model, device)
         if not tally.sections[1].any():
-            more = schedule.round_points(state.fitted, max(tally.passed, 1) / tally.points / 16)
+            more = schedule.round_points(state.fitted, max(tally.passed, 1) / tally.points / 16, state.shares)
             if more > tally.points and tally.passed < 1000:
                 return replace(state, round=state.round + 1, next_points=more)
             reason = "has a weight other than zero" if tally.passed else "passes the cuts"
@@ -126,19 +142,24 @@ class Setup:
             )
         passing = tally.passed / tally.points
         counts = tally.passed >= _ENOUGH_PASSED or state.round - state.fitted >= ROUNDS
-        fitted, power = state.fitted + counts, training.moment(state.fitted)
+        fitted = state.fitted + counts
         probabilities = [
             training.adapted(
-                section.channels, state.probabilities[start:end], tally.training[:, start:end], power
+                section.channels, state.probabilities[start:end], tally.training[:, start:end], state.fitted
             )
             for section, start, end in zip(self.sections, self.starts, self.starts[1:], strict=False)
         ]
-        done = fitted == ROUNDS
+        done, cubes = fitted == ROUNDS, None
+        if training.lesson(state.fitted).moment == 3:
+            parts = zip(self.sections, np.split(tally.training[1], self.starts[1:-1]), strict=True)
+            cubes = np.array([part[section.channels.last_families].sum() for section, part in parts])
+        shares = training.shares(state.shares, tally.sections[1], cubes, 0.01 if done else 0.5 * 0.85**fitted)
         return State(
             round=state.round + 1,
-            next_points=0 if done else schedule.round_points(fitted, passing),
-            shares=training.shares(state.shares, tally.sections, 0.01 if done else 0.5 * 0.85**fitted),
+            next_points=0 if done else schedule.round_points(fitted, passing, shares),
+            shares=shares,
             probabilities=np.concatenate(probabilities),
+            sections=self._layout,
             fitted=fitted,
             typical=math.sqrt(tally.sections[1].sum() / tally.points),
         )

@@ -18,6 +18,8 @@ class State:
     """The probability that a point goes to each section."""
     probabilities: NDArray[np.float64]
     """Those of every choice of channel and of every knot of the VEGAS grids."""
+    sections: NDArray[np.int32]
+    """Two rows: the section of each subprocess, and where that section's probabilities start; or -1."""
     fitted: int = 0
     """How many of the rounds had enough points inside the cuts to count."""
     typical: float = 1.0

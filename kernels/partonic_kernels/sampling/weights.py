@@ -42,13 +42,13 @@ def compile_weights(backend: Backend) -> Launcher:
 
 @functools.lru_cache(maxsize=32)
 def compile_training(backend: Backend, bins: int) -> Launcher:
-    """Tallies what `training.moment` asks for, once for each choice in the `rows` of a point's `path`."""
+    """Tallies what a `training.Lesson` asks for, once for each choice in the `rows` of a point's `path`."""
     k = ir.Kernel("training")
     k.tally(bins)
     path, size = k.input("path", I32), k.input("weights", F64)[place(k, 1)]
-    size = ir.where(k.scalar("moment", I32) == 1, size, size * ir.sqrt(size))
+    value = ir.where(k.scalar("moment", I32) == 1, size, size * ir.sqrt(size))
     for row in k.range(k.scalar("rows", I32)):
-        k.fill(path[place(k, row)], size, size > 0)
+        k.fill(path[place(k, row)], value, size > 0)
     return backend.compile(k)
 
 

@@ -75,14 +75,22 @@ class Member:
     """x f, as (flavour, x, q2)."""
 
 
-def locate(name: str | os.PathLike[str]) -> Path:
-    """The folder of a set: `name` itself, or that name on LHAPDF_DATA_PATH, bundled or in the prefix."""
+def _places() -> list[Path]:
     search = os.environ.get("LHAPDF_DATA_PATH", "").split(os.pathsep)
-    places = [*(Path(entry) for entry in search if entry), _BUNDLED, Path(sys.prefix, "share", "LHAPDF")]
-    for folder in [Path(os.path.expanduser(name)), *(place / name for place in places)]:
+    return [*(Path(entry) for entry in search if entry), _BUNDLED, Path(sys.prefix, "share", "LHAPDF")]
+
+
+def installed_sets() -> list[Path]:
+    """The folders of the sets on LHAPDF_DATA_PATH, then of the bundled ones, then of those in the prefix."""
+    return list(dict.fromkeys(info.parent for place in _places() for info in sorted(place.glob("*/*.info"))))
+
+
+def locate(name: str | os.PathLike[str]) -> Path:
+    """The folder of a set: `name` itself, or the first installed set of that name."""
+    for folder in [Path(os.path.expanduser(name)), *(place / name for place in _places())]:
         if os.path.isdir(folder) and any(folder.glob("*.info")):
             return folder.resolve()
-    error = unknown("PDF set", str(name), [info.parent.name for p in places for info in p.glob("*/*.info")])
+    error = unknown("PDF set", str(name), [folder.name for folder in installed_sets()])
     raise InputError(f"{error} (give the set's folder, or put its parent on LHAPDF_DATA_PATH)")
 
 

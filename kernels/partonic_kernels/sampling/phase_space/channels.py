@@ -174,4 +174,4 @@ class _Builder:
 
 def _falling() -> NDArray[np.float64]:
     """A first guess at how the parton densities suppress a large mass or transverse momentum."""
-    return np.linspace(1, 0, KNOTS) ** 2 + 0.01
+    return np.linspace(1, 0, KNOTS) ** 3 + 0.01

@@ -92,6 +92,12 @@ class Channels:
     """For each family, a number that it shares with the families that it competes with."""
     prior: NDArray[np.float64]
 
+    @property
+    def last_families(self) -> NDArray[np.int32]:
+        """Those of the whole final state, of which every point takes exactly one."""
+        rows = Branching(*self.branchings.T)
+        return np.unique(rows.family[rows.node == rows.node[-1]])
+
     def arrays(self, learned: NDArray[np.float64]) -> dict[str, NDArray[np.generic]]:
         """What `Tables` reads."""
         rows = Branching(*self.branchings.T)

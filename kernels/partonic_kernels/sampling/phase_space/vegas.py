@@ -20,7 +20,7 @@ _EDGE = 1e-12
 
 def heights(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
     """The density on each knot, from (grids, KNOTS) probabilities."""
-    return probabilities * (KNOTS - 1) / AREAS
+    return np.asarray(probabilities * (KNOTS - 1) / AREAS)
 
 
 def cumulative(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
