@@ -1,8 +1,8 @@
 """The scheduler's limit, and the memory of a long run, with stand-in tasks that only sleep.
 
-python benchmarks/scheduler.py limit     tasks per second when they take no time
-python benchmarks/scheduler.py memory    driver, scheduler and worker memory from 1e3 to 1e5 one-chunk tasks
-python benchmarks/scheduler.py scale     the efficiency of 1,000 stand-in GPUs
+python benchmarks/scheduler.py limit tasks per second when they take no time python benchmarks/scheduler.py
+memory driver, scheduler and worker memory from 1e3 to 1e5 chunks, 4 to a task python benchmarks/scheduler.py
+scale the efficiency of 1,000 stand-in GPUs
 """
 
 import argparse
@@ -56,7 +56,7 @@ def memory(client, arguments):
         def tick(timings, tasks=tasks):
             tasks[0] = max(tasks[0], len(client.cluster.scheduler.tasks))
 
-        reduce(client, chunks, 0, 1, tick)
+        reduce(client, chunks, 0, 4, tick)
         worker = max(client.run(lambda: psutil.Process().memory_info().rss).values())
         driver = psutil.Process().memory_info().rss
         print(f"{chunks:8} {driver / 1e6:18.0f} MB {worker / 1e6:4.0f} MB {tasks[0]:8}")

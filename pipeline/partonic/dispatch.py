@@ -13,6 +13,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -26,6 +27,8 @@ from partonic_kernels.errors import DeviceError, PartonicError
 
 T = TypeVar("T")
 logger = logging.getLogger("partonic")
+
+_LOST = "the Dask scheduler went away, or cancelled the run"
 
 TICK = 0.25
 """The longest that the driver waits, in seconds, before it reports again."""
@@ -109,6 +112,7 @@ class Dispatcher:
         """Workers whose device failed, with the cause. They get no new work."""
         self._trials: set[str] = set()
         """Graphs sent past the suspects: if one succeeds, the fault was theirs."""
+        self._fan_in = FAN_IN
         self._crashes: Counter[object] = Counter()
         """How often each piece of work took its workers down, since the last success."""
 
@@ -128,8 +132,7 @@ class Dispatcher:
     def reduce(self, reduction: Reduction[T], ledger: Ledger[T]) -> Generator[Ledger[T], None, None]:
         """Complete `ledger`, yielding it as it grows. The last one holds exactly the chunks wanted."""
         pace, began = Pace(reduction.most_chunks), time.monotonic()
-        key = self._key("plan")
-        shared = self.client.get({key: Task(key, _same, reduction.compute)}, key, sync=False)
+        shared = self._send([Task(self._key("plan"), _same, reduction.compute)])
         blocks: dict[str, Span] = {}
 
         def task_chunks(start: int) -> int:
@@ -144,9 +147,11 @@ class Dispatcher:
                     return
                 yield ledger
                 threads = sum(self._workers().values())
-                missing = ledger.missing(wanted, list(blocks.values()), lambda c: FAN_IN * task_chunks(c))
+                missing = ledger.missing(
+                    wanted, list(blocks.values()), lambda c: self._fan_in * task_chunks(c)
+                )
                 for block in itertools.islice(missing, max(0, window(threads) - len(blocks))):
-                    spans = block.split(max(task_chunks(block.start), block.size // FAN_IN))
+                    spans = block.split(max(task_chunks(block.start), block.size // self._fan_in))
                     blocks[self._submit(self._block(reduction, shared, spans), -block.start)] = block
                 timings = []
                 outcome = self._next()
@@ -188,13 +193,19 @@ class Dispatcher:
         if self._suspects:
             healthy = [worker for worker in self.threads if worker not in self._suspects]
             self._trials.add(key)
-        graph = {task.key: task for task in tasks}
-        self._futures[key] = self.client.get(
-            graph, key, sync=False, priority=priority, workers=healthy, allow_other_workers=False
+        self._futures[key] = self._send(
+            tasks, priority=priority, workers=healthy, allow_other_workers=bool(healthy)
         )
         assert self.client.loop is not None
         self.client.loop.add_callback(self._fetch, key, self._futures[key])
         return key
+
+    def _send(self, tasks: list[Task], **options: Any) -> Future[Any]:
+        """The future of the last task."""
+        if self.client.status != "running":
+            raise PartonicError(_LOST)
+        future: Future[Any] = self.client.get({t.key: t for t in tasks}, tasks[-1].key, sync=False, **options)
+        return future
 
     async def _fetch(self, key: str, future: Future[Any]) -> None:
         try:
@@ -220,9 +231,12 @@ class Dispatcher:
 
     def _workers(self, fresh: bool = False) -> dict[str, int]:
         if fresh or time.monotonic() - self._counted > (1 if self.threads else 0.1):
-            if self.client.status != "running":
-                raise PartonicError("the connection to the Dask scheduler was lost")
-            self.threads, self._counted = self.client.nthreads(), time.monotonic()
+            threads = None
+            with suppress(OSError):
+                threads = self.client.nthreads() if self.client.status == "running" else None
+            if threads is None:
+                raise PartonicError(_LOST)
+            self.threads, self._counted = threads, time.monotonic()
         return self.threads
 
     def _succeeded(self, outcome: _Outcome, work: object) -> bool:
@@ -234,18 +248,20 @@ class Dispatcher:
                     self._retire_suspects()
                 return True
             case WorkerFault(args=(address, cause)):
-                if address not in self._suspects and address in self._workers(fresh=True):
+                if address in self._workers(fresh=address not in self._suspects):
                     self._suspects[address] = cause
                     if len(self._suspects) >= MOST_SUSPECTS or self.threads.keys() <= self._suspects.keys():
                         raise DeviceError(f"every worker that tried failed with {cause}")
             case KilledWorker():
+                # Workers may just be short-lived, and then each task's result should be fetched at once.
+                self._fan_in = 1
                 self._crashes[work] += 1
                 if self._crashes[work] > 1:
                     raise PartonicError(
                         "workers keep dying on this job, perhaps for lack of memory; see their logs"
                     )
             case CancelledError() | asyncio.CancelledError():
-                raise PartonicError(f"the Dask cluster cancelled the run: {outcome.error}".splitlines()[0])
+                raise PartonicError(_LOST)
             case error:
                 raise error
         return False

@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import json
 import pickle
+import re
 import types
 from collections.abc import Iterable
 from pathlib import Path
@@ -96,7 +98,10 @@ def identity_of(job: Job) -> Identity:
 
 def job_digest(identity: Identity) -> str:
     """It stays the same when a job is extended by events."""
-    return digest({key: value for key, value in identity.items() if key != "events.format"})
+    text = json.dumps(
+        {key: value for key, value in identity.items() if key != "events.format"}, sort_keys=True
+    )
+    return digest(re.sub(r"\.0\b", "", text))  # 500 and 500.0 are one number.
 
 
 def difference(first: Identity, second: Identity, ignoring: Iterable[str] = ()) -> str | None:

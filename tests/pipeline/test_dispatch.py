@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster, get_worker
 from partonic.dispatch import Dispatcher, Reduction
 from partonic.pace import FAN_IN, Pace, window
 from partonic.tree import Ledger
-from partonic_kernels.errors import DeviceError, InputError
+from partonic_kernels.errors import DeviceError, InputError, PartonicError
 
 
 @pytest.fixture
@@ -88,6 +88,15 @@ def test_an_error_of_the_job_ends_the_run_as_it_is(client):
 
     with pytest.raises(InputError, match="no such particle"):
         chunks_done(client, compute, 10**9)
+
+
+def test_a_scheduler_that_goes_away_ends_the_run(client):
+    def close(timings):
+        if timings:
+            client.cluster.close()
+
+    with pytest.raises(PartonicError, match="went away"):
+        chunks_done(client, lambda: None, 10**9, close)
 
 
 def test_tasks_grow_with_the_cluster_and_shrink_at_the_end():

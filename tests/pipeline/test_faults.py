@@ -14,7 +14,10 @@ from distributed import Client, LocalCluster
 
 from partonic import InputError, PartonicError, run
 from partonic.cluster import connect
+from partonic.dispatch import Dispatcher, Reduction
 from partonic.folder import Folder
+from partonic.targets import exactly
+from partonic.tree import Ledger
 from pipeline_tools import (
     PARTONIC,
     bits,
@@ -53,14 +56,21 @@ def test_one_worker_and_then_all_are_killed_in_the_middle_of_a_chunk(undisturbed
         assert not {first, second} & set(client.run(os.getpid).values())
 
 
+def test_a_job_that_crashes_every_worker_ends_the_run():
+    def crash(span):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    with connect(device="cpu", workers=2) as client, pytest.raises(PartonicError, match="workers keep dying"):
+        list(Dispatcher(client, "cpu", len).reduce(Reduction("sample", crash, max, exactly(1000)), Ledger()))
+
+
 def test_workers_that_live_for_seconds(undisturbed, device, tmp_path):
     job, expected = undisturbed
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    options |= {"lifetime": "3s", "lifetime_stagger": "1s", "lifetime_restart": True}
+    options |= {"lifetime": "5s", "lifetime_restart": True}
     with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        first = set(client.nthreads())
         assert bits(run(job, client, tmp_path, device=device)) == expected
-        assert not first & set(client.nthreads())
+        assert any(event["action"] == "remove-worker" for _, event in client.get_events("all"))
 
 
 def test_the_driver_is_killed_at_twenty_moments(undisturbed, client, tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partonic import InputError, Job
-from partonic.identity import difference, identity_of
+from partonic.identity import difference, identity_of, job_digest
 from partonic.job_file import to_toml
 from pipeline_tools import JOBS, MUONS, card, muons
 
@@ -103,6 +103,13 @@ def test_a_function_is_known_by_what_it_does():
 
     first, same, other = (identity_of(muons(cuts=[f])) for f in (cut(10), twin(10), cut(20)))
     assert (difference(first, same), difference(first, other)) == (None, "cuts")
+
+
+def test_order_and_spelling_of_numbers_do_not_make_another_job():
+    histogram = MUONS["histograms"][0] | {"range": [-2.0, 2.0]}
+    first = muons(parameters={"MZ": 91, "WZ": 2})
+    second = muons(parameters={"WZ": 2.0, "MZ": 91.0}, histograms=[histogram], seed=1)
+    assert job_digest(identity_of(first)) == job_digest(identity_of(second))
 
 
 def test_replace_keeps_the_rest_of_a_table():

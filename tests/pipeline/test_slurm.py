@@ -36,6 +36,7 @@ needs_slurm = pytest.mark.skipif(
     not (CONFIGURATION.is_file() and "ClusterName=partonic-test" in CONFIGURATION.read_text()),
     reason="no test Slurm: export SLURM_CONF=$(.ci/slurm start)",
 )
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 AWKWARD = """a b'c"d$(touch x);#%j"""
 
 
@@ -115,9 +116,8 @@ def test_a_submitted_run_is_secure_survives_a_requeue_and_its_time_limit(undistu
 @needs_slurm
 @pytest.mark.usefixtures("empty_queue")
 def test_the_example_script_submits_to_a_cpu_partition(tmp_path):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     command = [JOBS / "submit.sh", "--workers", "2"]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, check=True)
+    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": PATH}, capture_output=True, check=True)
     wait_for(lambda: not slurm("squeue", "--noheader"))
     assert summary(tmp_path / "out")["error_pb"] <= 1e-3 * summary(tmp_path / "out")["cross_section_pb"]
 
@@ -154,6 +154,18 @@ def test_an_elastic_cluster_replaces_cancelled_and_retired_workers(undisturbed, 
         wait_for(lambda: len(list(folder.glob("*.log"))) >= 4)
     wait_for(lambda: not slurm("squeue", "--noheader"))
     assert not list(folder.glob("*.pem"))
+
+
+@needs_slurm
+@pytest.mark.usefixtures("empty_queue")
+def test_the_example_batch_script_and_python_scan_run(tmp_path):
+    (tmp_path / "jobs").symlink_to(JOBS)
+    options = {"cwd": tmp_path, "env": os.environ | {"PATH": PATH}, "capture_output": True, "check": True}
+    subprocess.run(["sbatch", "jobs/one_node.sbatch"], **options)
+    lines = subprocess.run([sys.executable, "jobs/elastic.py"], text=True, **options).stdout.splitlines()
+    lighter, middle, heavier = (float(line.split()[2]) for line in lines)
+    assert lighter > middle > heavier
+    assert summary(tmp_path / "out")["job"]["process"] == ["p p > t t~ j"]
 
 
 @needs_slurm
