@@ -250,7 +250,7 @@ def dask(backend: Backend, _: object) -> None:
     chunk = events(me, 4 * len(events(me)))
     bare = len(chunk) / seconds(backend, lambda: me(chunk))
     with Client(
-        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None, memory_limit=0
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0", memory_limit=0
     ) as client:
         small = backend.to_host(chunk[:1000]).copy()
         copies = len(chunk) // len(small)

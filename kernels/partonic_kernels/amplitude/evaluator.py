@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from partonic_kernels.amplitude.kinematics import COLUMNS, PACKED, PRECISIONS, STRIDED
+from partonic_kernels.amplitude.kinematics import COLUMNS, PACKED, PRECISIONS, ROWS, STRIDED
 from partonic_kernels.amplitude.planner import Plan
 from partonic_kernels.amplitude.staged import EVENTS_SIDE_BY_SIDE
 from partonic_kernels.backends import Backend
@@ -18,7 +18,7 @@ def _layout(momenta: Any) -> dict[str, Any]:
     strides = [stride // 8 for stride in momenta.strides]
     packed = momenta.flags.c_contiguous and (isinstance(momenta, np.ndarray) or momenta.data.ptr % 16 == 0)
     return {
-        "layout": PACKED if packed else COLUMNS if strides[0] == 1 else STRIDED,
+        "layout": PACKED if packed else ROWS if strides[2] == 1 else COLUMNS if strides[0] == 1 else STRIDED,
         "momenta": momenta,
         "packed": momenta if packed else None,
         **{f"stride{axis}": stride for axis, stride in enumerate(strides)},

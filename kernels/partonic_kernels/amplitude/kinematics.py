@@ -16,8 +16,8 @@ from partonic_kernels.ir import Scalar
 TOLERANCE = 1e-5
 """The relative error of the mass shells and of momentum conservation that is put down to rounding."""
 
-PACKED, COLUMNS, STRIDED = range(3)
-"""Layouts of the momenta: (events, legs, 4) in C order and aligned; events next to each other; any other."""
+PACKED, ROWS, COLUMNS, STRIDED = range(4)
+"""Layouts of the momenta: C order and aligned; components adjacent; events adjacent; any other."""
 
 PRECISIONS = {"double": (ir.F64, ir.F64), "mixed": (ir.F64, ir.F32), "single": (ir.F32, ir.F32)}
 """The types of the kinematics and of the currents."""
@@ -105,12 +105,14 @@ class Kinematics:
                 (leg, component) for leg, component in places if leg >= self.incoming or component in (0, 3)
             ]
         cells = {place: k.variable(0.0) for place in places}
-        for option in (PACKED, COLUMNS, STRIDED):
+        for option in (PACKED, ROWS, COLUMNS, STRIDED):
             with k.when(layout == option):
-                start = k.index * {PACKED: 4 * count, COLUMNS: 1, STRIDED: event}[option]
+                start = k.index * {PACKED: 4 * count, COLUMNS: 1}.get(option, event)
                 for (leg, component), cell in cells.items():
                     if option == PACKED:
                         cell.set(packed.four(start + 4 * leg)[component])
+                    elif option == ROWS:
+                        cell.set(strided.four(start + leg * leg_stride)[component])
                     else:
                         cell.set(strided[start + (leg * leg_stride + component * component_stride)])
         loaded = {place: cell.get() for place, cell in cells.items()}
