@@ -60,11 +60,13 @@ EXPECTED = {
     "dphi(j, j)": np.stack([dphi(*pair) for pair in PAIRS], axis=1),
     "dy(j[0], j)": np.stack([abs(ranked(Y, 0) - ranked(Y, rank)) for rank in (1, 2)], axis=1),
     "-2 ** 2 + 1.5d1 / 3 * max(|y(t)|, 1, 2) - count(j)": -7 + 5 * np.maximum(abs(Y[:, 2]), 2),
+    "2 ^ y(t) + pt(t) ^ 0.3 + 0 ^ HT": 2 ** Y[:, 2] + PT[:, 2] ** 0.3,
     "pt(j) > 30": (PT[:, 6:] > 30).all(axis=1),
     "pt(j) > 150 or abs(eta(j)) < 2": ((PT[:, 6:] > 150) | (abs(ETA[:, 6:]) < 2)).all(axis=1),
     "not 100 < pt(t) <= 200": (PT[:, 2] <= 100) | (PT[:, 2] > 200),
     "dphi(j, j) > 0.5": np.all([dphi(*pair) > 0.5 for pair in PAIRS], axis=0),
-    "pt(j[3]) > 1e9 and pt(mu+) > 1e9": np.ones(50, bool),
+    "pt(j[3]) > 1e9 or pt(mu+) > 1e9": np.ones(50, bool),
+    "pt(t) > 100 and dr(t, mu+) > 9": PT[:, 2] > 100,
 }
 
 

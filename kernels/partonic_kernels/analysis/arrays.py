@@ -22,7 +22,12 @@ from partonic_kernels.model.model import Model
 
 def backend_of(*arrays: Any) -> Backend:
     """That of the GPU if any of these NumPy or CuPy arrays is on it."""
-    return get_backend("cpu" if all(isinstance(array, np.ndarray) for array in arrays) else "cuda")
+    devices = [array.device for array in arrays if not isinstance(array, np.ndarray)]
+    backend = get_backend("cuda" if devices else "cpu")
+    for device in devices:
+        if device != backend.xp.cuda.Device():
+            raise InputError(f"an array is on {device}, which is not current; use `with array.device:`")
+    return backend
 
 
 class Observable:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from partonic_kernels.amplitude.blueprint import legs_of
 from partonic_kernels.analysis import vocabulary as words
 from partonic_kernels.analysis.formulas import Formula, constant
-from partonic_kernels.analysis.grammar import Expression, Measure, Operation, parse
+from partonic_kernels.analysis.grammar import Expression, Measure, Operation, conjuncts, parse
 from partonic_kernels.analysis.particles import FinalState
 
 
@@ -19,8 +19,8 @@ class Bounds:
         self.hardest = 0.0
         """A transverse momentum that some particle or system must exceed."""
         for cut in cuts:
-            if isinstance(cut, str):
-                for subject, low, high in _comparisons(parse(cut)):
+            for part in conjuncts(parse(cut)) if isinstance(cut, str) else ():
+                for subject, low, high in _comparisons(part):
                     self._apply(subject, low, high)
 
     def __call__(self, quantity: str, mask: int) -> tuple[float, float]:
@@ -74,13 +74,8 @@ class Bounds:
 
 
 def _comparisons(cut: Expression) -> Iterator[tuple[Measure, float, float]]:
-    """The parts of a cut that hold a measure between two numbers."""
-    if not isinstance(cut, Operation):
-        return
-    if cut.name == "and":
-        for operand in cut.operands:
-            yield from _comparisons(operand)
-    elif cut.name[0] in "<>":
+    """The measure that a comparison holds between two numbers, if it does."""
+    if isinstance(cut, Operation) and cut.name[0] in "<>":
         smaller, larger = cut.operands if cut.name[0] == "<" else cut.operands[::-1]
         low, high = constant(smaller), constant(larger)
         if low is not None and isinstance(larger, Measure):

@@ -12,7 +12,15 @@ import numpy as np
 from partonic_kernels import ir
 from partonic_kernels.analysis import vocabulary as words
 from partonic_kernels.analysis.event import Event
-from partonic_kernels.analysis.grammar import Expression, Measure, Operation, Slot, is_condition, parse
+from partonic_kernels.analysis.grammar import (
+    Expression,
+    Measure,
+    Operation,
+    Slot,
+    conjuncts,
+    is_condition,
+    parse,
+)
 from partonic_kernels.analysis.momentum import Momentum, Real, by_falling_pt
 from partonic_kernels.errors import InputError
 
@@ -44,7 +52,8 @@ def reading(role: str, *formulas: Formula) -> Iterator[None]:
 def passes(cut: Formula, event: Event, decay_products: bool = True) -> Real:
     """Whether the cut holds for every choice of particles."""
     with reading("cut", cut):
-        entries = _entries([cut], event, True, decay_products)
+        parts = conjuncts(parse(cut)) if isinstance(cut, str) else [cut]
+        entries = [entry for part in parts for entry in _entries([part], event, True, decay_products)]
     outcomes = (np.logical_or(values[0], np.logical_not(distinct)) for values, distinct in entries)
     return functools.reduce(np.logical_and, outcomes, True)
 
@@ -84,9 +93,9 @@ def measures(expression: Expression) -> Iterator[Measure]:
 
 
 def _entries(
-    formulas: Sequence[Formula], event: Event, conditions: bool, decay_products: bool
+    given: Sequence[Formula | Expression], event: Event, conditions: bool, decay_products: bool
 ) -> list[Entry]:
-    trees = [parse(formula) if isinstance(formula, str) else None for formula in formulas]
+    trees = [parse(one) if isinstance(one, str) else None if callable(one) else one for one in given]
     expressions = [tree for tree in trees if tree is not None]
     if any(is_condition(expression) != conditions for expression in expressions):
         raise InputError(
@@ -94,7 +103,7 @@ def _entries(
         )
     found = list(dict.fromkeys(itertools.chain.from_iterable(map(measures, expressions))))
     with np.errstate(all="ignore"):
-        results = [_call(formula, event, conditions) for formula in formulas if not isinstance(formula, str)]
+        results = [_call(one, event, conditions) for one in given if callable(one)]
         paired = len({len(result) for result in results}) == 1
         entries = []
         for values, distinct in _choices(found, event, decay_products):

@@ -55,6 +55,13 @@ def is_condition(expression: Expression) -> bool:
     return isinstance(expression, Operation) and expression.name in (*words.COMPARISONS, *words.LOGIC)
 
 
+def conjuncts(expression: Expression) -> list[Expression]:
+    """The parts that `and` joins at the top of a cut. Each is a cut of its own, with its own matches."""
+    if isinstance(expression, Operation) and expression.name == "and":
+        return [part for operand in expression.operands for part in conjuncts(operand)]
+    return [expression]
+
+
 @functools.lru_cache(maxsize=1024)
 def parse(text: str) -> Expression:
     if len(text) > MAX_LENGTH:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from partonic_kernels import ir
 from partonic_kernels.analysis.event import Event
 from partonic_kernels.analysis.momentum import Momentum, Real
 
@@ -16,6 +17,13 @@ MISSING = "met"
 
 def _of_sum(quantity: str) -> Callable[[Sequence[Momentum]], Real]:
     return lambda momenta: getattr(sum(momenta), quantity)
+
+
+def _power(base: Real, exponent: Real) -> Real:
+    """As in NumPy, a plain number outside the domain gives NaN rather than an error."""
+    if isinstance(exponent, ir.Value):
+        return np.exp(exponent * np.log(base))
+    return np.power(base, exponent) if np.isfinite(exponent).all() else base * math.nan
 
 
 def _transverse_mass(momenta: Sequence[Momentum]) -> Real:
@@ -66,7 +74,7 @@ FUNCTIONS: dict[str, Any] = {
     "min": np.minimum,
     "max": np.maximum,
 }
-ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power}
+ARITHMETIC: dict[str, Any] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": _power}
 COMPARISONS: dict[str, Any] = {
     "<": np.less,
     "<=": np.less_equal,

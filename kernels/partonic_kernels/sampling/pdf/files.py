@@ -162,6 +162,8 @@ def _read_member(path: Path, info: Info) -> Member:
         raise InputError(f"{path} has the format {form!r}; only 'lhagrid1' is supported")
     parts = [_subgrid(block, f"subgrid {n} of {path}", info) for n, block in enumerate(blocks, 1)]
     member = functools.reduce(lambda low, high: _joined(low, high, path), parts)
+    if len(member.flavours) != (listed := len(info.numbers("Flavors"))):
+        raise InputError(f"{path} has {len(member.flavours)} flavours, but its set lists {listed}")
     # A file that was cut off just after a subgrid looks whole. Those of real sets stray a little from QMax.
     if (top := member.q2[-1] ** 0.5) < 0.1 * info.number("QMax", default=0):
         raise InputError(f"{path} is cut short: it ends at Q = {top:g}, far below the set's QMax")
