@@ -1,6 +1,8 @@
 """Rates of writing, reading and reweighting event files, with pylhe's reading rate from the same run.
 
-python benchmarks/event_files.py [--events N] [--threads N] [--device auto|cpu|cuda]
+Reading is on one thread and by CPU time.
+
+python benchmarks/event_files.py [--events N] [--device auto|cpu|cuda]
 """
 
 import argparse
@@ -9,13 +11,16 @@ import itertools
 import resource
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from dask.system import CPU_COUNT
 
 from partonic import Job, reweight
+from partonic.event_files import SHARD_EVENTS
 from partonic.formats.events import join, write_shard
 from partonic.formats.header import Header
 from partonic.formats.lhe_block import Block
@@ -28,7 +33,6 @@ from partonic_kernels.model import format_param_card, load_model
 from partonic_kernels.sampling.events import EventBatch
 from partonic_kernels.sampling.setup import prepare
 
-SHARD_EVENTS = {"lhe": 1 << 14, "lhe.gz": 1 << 14, "parquet": 1 << 17}
 MASSES = [0.0, 0.0, 173.0, 173.0]
 
 
@@ -61,22 +65,25 @@ def top_pairs(size: int) -> EventBatch:
     )
 
 
-def write(path: Path, format: str, header: Header, events: int, threads: int) -> tuple[int, float]:
-    batch = top_pairs(SHARD_EVENTS[format])
-    shards = [path.with_name(f"shard{number}") for number in range(max(threads, events // len(batch)))]
-    write_shard(batch, shards[0], format, header)
-    start = time.perf_counter()
-    with ThreadPoolExecutor(threads) as pool:
+def rates(events: int, action: Callable[[], object]) -> str:
+    """By the clock, and for each second of CPU time."""
+    clock, cpu = time.perf_counter(), time.process_time()
+    action()
+    return f"{events / (time.perf_counter() - clock):9.2g} {events / (time.process_time() - cpu):9.2g}"
+
+
+def write(path: Path, format: str, header: Header, batch: EventBatch, count: int) -> None:
+    shards = [path.with_name(f"shard{number}") for number in range(count)]
+    with ThreadPoolExecutor(CPU_COUNT) as pool:
         list(pool.map(lambda shard: write_shard(batch, shard, format, header), shards))
     join(shards, path, format, header)
-    return len(shards) * len(batch), time.perf_counter() - start
 
 
 def read(path: Path) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     with LheFile(path) as file:
         events = sum(len(Block(block).records.weight) for block in file.blocks(BLOCK_BYTES))
-    return events / (time.perf_counter() - start)
+    return events / (time.process_time() - start)
 
 
 def read_with_pylhe(path: Path) -> float:
@@ -84,34 +91,36 @@ def read_with_pylhe(path: Path) -> float:
         return np.nan
     import pylhe
 
-    start = time.perf_counter()
+    start = time.process_time()
     events = sum(1 for _ in itertools.islice(pylhe.LHEFile.fromfile(path).events, 30_000))
-    return events / (time.perf_counter() - start)
+    return events / (time.process_time() - start)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=1 << 19)
-    parser.add_argument("--threads", type=int, default=CPU_COUNT, help="for writing")
     parser.add_argument("--device", default="auto", help="for reweighting")
     arguments = parser.parse_args()
     header = Header.of(prepare(physics_of(Job(process="g g > t t~"))), "", [(500.0, 0.5)], 500.0)
     print(f"g g > t t~ on {get_backend('cpu').description}, {CPU_COUNT} cores, in events/s")
-    print(f"{'format':8} {'write':>9} {'reweight':>9} {'read':>9} {'pylhe':>9} {'ratio':>6}")
+    columns = ("write", "per core", "reweight", "per core", "read", "pylhe")
+    print("format  ", *(f"{column:>9}" for column in columns), " ratio")
     for format in SHARD_EVENTS:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             path, small, card = folder / f"events.{format}", folder / f"small.{format}", folder / "card.dat"
             card.write_text(format_param_card(load_model(parameters={"WT": 2.0})))
-            write(small, format, header, 1, 1)
-            reweight(small, card, folder / "warm", histograms=[], device=arguments.device)
-            events, seconds = write(path, format, header, arguments.events, arguments.threads)
-            start = time.perf_counter()
-            reweight(path, card, folder / "out", histograms=[], device=arguments.device)
-            row = f"{format:8} {events / seconds:9.3g} {events / (time.perf_counter() - start):9.3g}"
+            batch = top_pairs(SHARD_EVENTS[format])
+            shards = max(CPU_COUNT, arguments.events // len(batch))
+            options = {"histograms": [], "device": arguments.device}
+            write(small, format, header, batch, 1)
+            reweight(small, card, folder / "warm", **options)
+            writing = rates(shards * len(batch), partial(write, path, format, header, batch, shards))
+            reweighting = rates(shards * len(batch), partial(reweight, path, card, folder / "out", **options))
+            row = f"{format:8} {writing} {reweighting}"
             if format != "parquet":
                 ours, theirs = read(path), read_with_pylhe(path)
-                row += f" {ours:9.3g} {theirs:9.3g} {ours / theirs:6.1f}"
+                row += f" {ours:9.2g} {theirs:9.2g} {ours / theirs:6.1f}"
             print(row, flush=True)
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB")
 

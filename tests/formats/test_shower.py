@@ -6,7 +6,9 @@ pythia8 = pytest.importorskip("pythia8mc")
 EVENTS = 1000
 
 
-@pytest.mark.parametrize("process", ["p p > t t~ j", "p p > j j", "p p > e+ ve j"])
+@pytest.mark.parametrize(
+    "process", ["p p > t t~ j", "p p > j j", "p p > e+ ve j", "g g > t t~, (t > b w+, w+ > j j), t~ > b~ w-"]
+)
 def test_pythia_showers_every_event(process, client, tmp_path):
     keys = {
         "integration": {"relative_error": 0.02},

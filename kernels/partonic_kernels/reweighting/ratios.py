@@ -79,7 +79,7 @@ class Ratios:
     def __call__(self, records: Records) -> tuple[NDArray[np.float64], list[Alike]]:
         """The ratios, as (events, new models), and the events by subprocess."""
         batches: dict[_Engines, list[Alike]] = {}
-        for pattern, events in patterns(records):
+        for pattern, events in sorted(patterns(records), key=lambda found: found[1][0]):
             with self._lock:
                 prepared = self._prepared(pattern)
             if prepared is None:

@@ -1,5 +1,6 @@
 """Events as they are read from a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,12 @@ class Records:
     """The first mother's position in the event, from 1."""
     momenta: NDArray[np.float64]
     spin: NDArray[np.float64]
+
+    @classmethod
+    def concatenated(cls, parts: Sequence["Records"]) -> "Records":
+        columns = {name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])}
+        counts = np.concatenate([np.diff(part.offsets) for part in parts])
+        return cls(**columns | {"offsets": np.append(0, counts.cumsum())})
 
 
 class EventError(InputError):

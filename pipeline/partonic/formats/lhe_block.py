@@ -11,9 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from partonic.formats.lhe import fill_in, interleave, pieces, weight_lines
+from partonic.formats.lhe_file import END_OF_EVENT
 from partonic_kernels.reweighting.records import EventError, Records, require
 
 MAX_PARTICLES = 4000
+_PIECE_BYTES = 1 << 19
+"""Text is read in pieces whose temporary arrays stay in the processor's cache."""
 _EVENT_FIELDS, _PARTICLE_FIELDS = 6, 13
 _FORTRAN_EXPONENTS = bytes.maketrans(b"dD", b"ee")
 
@@ -22,7 +25,7 @@ Positions = NDArray[np.int64]
 
 @functools.cache
 def _reuse_buffers() -> None:
-    """Once glibc has freed a mapping this large, it reuses smaller ones, which doubles the reading rate."""
+    """Once glibc has freed a mapping this large, it keeps smaller ones and need not fault them in again."""
     np.empty(30 << 20, np.uint8)
 
 
@@ -31,17 +34,37 @@ class Block:
 
     def __init__(self, text: bytes) -> None:
         _reuse_buffers()
+        self._pieces: list[_Piece] = []
+        self._firsts = [0]
+        start, last = 0, text.rfind(END_OF_EVENT)
+        while start < len(text):
+            found = text.find(END_OF_EVENT, start + _PIECE_BYTES)
+            end = found + len(END_OF_EVENT) if 0 <= found < last else len(text)
+            try:
+                self._pieces.append(piece := _Piece(text[start:end]))
+            except EventError as error:
+                raise EventError(self._firsts[-1] + error.args[0], error.args[1]) from None
+            self._firsts.append(self._firsts[-1] + len(piece.records.weight))
+            start = end
+        self.records = Records.concatenated([piece.records for piece in self._pieces])
+
+    def with_weights(self, ids: Sequence[str], weights: NDArray[np.float64]) -> bytes:
+        """The text with these weights added to each event's <rwgt> element, or to a new one."""
+        pairs = zip(self._pieces, np.split(weights, self._firsts[1:-1]), strict=True)
+        return b"".join(piece.with_weights(ids, own) for piece, own in pairs)
+
+
+class _Piece:
+    def __init__(self, text: bytes) -> None:
         self._text = text
-        self._bytes = np.frombuffer(text, np.uint8)
-        is_bracket = (self._bytes | 2) == ord(">")
+        data = np.frombuffer(text, np.uint8)
+        is_bracket = (data | 2) == ord(">")
         brackets = np.flatnonzero(is_bracket)
-        self._tags = brackets[:-1][
-            (self._bytes[brackets[:-1]] == ord("<")) & (brackets[:-1] <= len(text) - 8)
-        ]
+        self._tags = brackets[:-1][(data[brackets[:-1]] == ord("<")) & (brackets[:-1] <= len(text) - 8)]
         self._spelling = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))[self._tags]
 
         starts, self._ends = self._find(b"<event"), self._find(b"</event>")
-        follower = self._bytes[starts + 6]
+        follower = data[starts + 6]
         starts = starts[(follower == ord(">")) | (follower <= ord(" "))]
         require(
             np.searchsorted(starts, self._ends) == np.arange(len(self._ends)) + 1, "its tags do not pair up"
@@ -49,24 +72,47 @@ class Block:
         if len(closing := self._find(b"</LesHou")):
             raise EventError(int(np.searchsorted(starts, closing[0])), "it follows the file's closing tag")
 
-        # A word lies between two edges, so word i is text[edges[2 i] : edges[2 i + 1]].
-        is_space = is_bracket | (self._bytes <= ord(" "))
+        is_space = is_bracket | (data <= ord(" "))
         is_space[0] = True
-        self._edges = np.flatnonzero(is_space[1:] != is_space[:-1])
-        self._edges += 1
+        edges = np.flatnonzero(is_space[1:] != is_space[:-1])
+        edges += 1
         opening = np.searchsorted(brackets, starts)
-        self._first, limit = (
-            np.searchsorted(self._edges, brackets[opening + n], "right") // 2 for n in (1, 2)
-        )
-        self.records = self._records(limit - self._first)
+        first, limit = (np.searchsorted(edges, brackets[opening + n], "right") // 2 for n in (1, 2))
+        self._starts = starts
+        self.records = _Words(text, edges).records(first, limit - first)
 
     def _find(self, start: bytes) -> Positions:
         mask, wanted = (np.uint64(int.from_bytes(b, "little")) for b in (b"\xff" * len(start), start))
         return np.compress(self._spelling & mask == wanted, self._tags)
 
-    def _records(self, words: Positions) -> Records:
+    def with_weights(self, ids: Sequence[str], weights: NDArray[np.float64]) -> bytes:
+        closings = np.append(-1, self._find(b"</rwgt>"))
+        last = closings[np.searchsorted(closings, self._ends) - 1]
+        has_element = last > self._starts
+        cuts = np.where(has_element, last, self._ends)
+
+        def lines(template: str) -> Any:
+            text = fill_in(template, weights)
+            return pieces(text, np.arange(len(text) + 1) * text.shape[1])
+
+        bare, whole = weight_lines(ids), f"<rwgt>\n{weight_lines(ids)}</rwgt>\n"
+        if has_element.all() or not has_element.any():
+            added = lines(bare if has_element[0] else whole)
+        else:
+            added = pc.if_else(has_element, lines(bare), lines(whole))
+        return b"".join([interleave(pieces(self._text, np.append(0, cuts)), added), self._text[cuts[-1] :]])
+
+
+class _Words:
+    """Word i is `text[edges[2 * i] : edges[2 * i + 1]]`."""
+
+    def __init__(self, text: bytes, edges: Positions) -> None:
+        self._text, self._edges = text, edges
+
+    def records(self, first: Positions, words: Positions) -> Records:
+        """The events that start at the words `first`, each with so many `words` before its next tag."""
         require(words >= _EVENT_FIELDS, "its first line is incomplete")
-        heads = self._numbers(self._first[:, None] + [0, 1, 2, 5], np.arange(len(words) + 1))
+        heads = self._numbers(first[:, None] + [0, 1, 2, 5], np.arange(len(words) + 1))
         counts: Any = heads[:, 0]
         require(
             (counts >= 1) & (counts <= MAX_PARTICLES) & (counts % 1 == 0), "its particle count is not valid"
@@ -77,7 +123,7 @@ class Block:
             "it has fewer particles, or fewer numbers for them, than it announces",
         )
         offsets = np.append(0, counts.cumsum())
-        lines = np.repeat(self._first + _EVENT_FIELDS - _PARTICLE_FIELDS * offsets[:-1], counts)
+        lines = np.repeat(first + _EVENT_FIELDS - _PARTICLE_FIELDS * offsets[:-1], counts)
         lines += _PARTICLE_FIELDS * np.arange(offsets[-1])
         table = self._numbers(lines[:, None] + [0, 1, 2, 6, 7, 8, 9, 12], offsets)
         pdg, status, mother = np.clip(table[:, :3].T, -1e12, 1e12).astype(np.int64, order="C")
@@ -125,21 +171,3 @@ class Block:
                 f"{word!r} is not a finite number",
             )
         return values.reshape(table.shape)
-
-    def with_weights(self, ids: Sequence[str], weights: NDArray[np.float64]) -> bytes:
-        """The text with these weights added to each event's <rwgt> element, or to a new one."""
-        closings = np.append(-1, self._find(b"</rwgt>"))
-        last = closings[np.searchsorted(closings, self._ends) - 1]
-        has_element = last > self._edges[2 * self._first]
-        cuts = np.where(has_element, last, self._ends)
-
-        def lines(template: str) -> Any:
-            text = fill_in(template, weights)
-            return pieces(text, np.arange(len(text) + 1) * text.shape[1])
-
-        bare, whole = weight_lines(ids), f"<rwgt>\n{weight_lines(ids)}</rwgt>\n"
-        if has_element.all() or not has_element.any():
-            added = lines(bare if has_element[0] else whole)
-        else:
-            added = pc.if_else(has_element, lines(bare), lines(whole))
-        return b"".join([interleave(pieces(self._text, np.append(0, cuts)), added), self._text[cuts[-1] :]])

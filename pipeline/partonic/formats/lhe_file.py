@@ -11,7 +11,7 @@ from partonic_kernels.errors import InputError
 
 MAX_HEADER_BYTES = 64 << 20
 MAX_EVENT_BYTES = 16 << 20
-_END_OF_EVENT = b"</event>"
+END_OF_EVENT = b"</event>"
 _END_OF_INIT = re.compile(rb"</init\s*>")
 
 
@@ -75,8 +75,8 @@ class LheFile:
         more = True
         while more:
             more = self._read(size)
-            if (end := self._pending.rfind(_END_OF_EVENT)) >= 0:
-                yield self._take(end + len(_END_OF_EVENT))
+            if (end := self._pending.rfind(END_OF_EVENT)) >= 0:
+                yield self._take(end + len(END_OF_EVENT))
             elif len(self._pending) > MAX_EVENT_BYTES:
                 self._damage = f" (or has an event over the limit of {MAX_EVENT_BYTES >> 20} MiB)"
         self.epilogue = self._take(len(self._pending))
