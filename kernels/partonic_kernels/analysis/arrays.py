@@ -15,6 +15,7 @@ from partonic_kernels.analysis.formulas import Formula
 from partonic_kernels.analysis.momentum import Momentum, where
 from partonic_kernels.analysis.particles import FinalState, Labels
 from partonic_kernels.backends import Backend, Launcher, get_backend
+from partonic_kernels.errors import InputError
 from partonic_kernels.ir import BOOL, F64
 from partonic_kernels.model.labels import LabelDefinitions
 from partonic_kernels.model.model import Model

@@ -27,7 +27,7 @@ class Tally:
     histograms: dict[str, Sums]
     """(2, x bins + 2[, y bins + 2][, 1 + variations]), underflow first; empty in training."""
     spectrum: Sums
-    """Absolute weights, binned by their own size as `maximum` describes; empty in training."""
+    """Absolute weights, binned by their own size, from which `maximum` places the maximum."""
     training: Sums
     """Powers of the weights, by the choices that led to each point; empty after training."""
 
