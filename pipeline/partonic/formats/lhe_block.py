@@ -112,7 +112,7 @@ class _Words:
     def records(self, first: Positions, words: Positions) -> Records:
         """The events that start at the words `first`, each with so many `words` before its next tag."""
         require(words >= _EVENT_FIELDS, "its first line is incomplete")
-        heads = self._numbers(first[:, None] + [0, 1, 2, 5], np.arange(len(words) + 1))
+        heads = self._numbers(first[:, None] + np.array([0, 1, 2, 5]), np.arange(len(words) + 1))
         counts: Any = heads[:, 0]
         require(
             (counts >= 1) & (counts <= MAX_PARTICLES) & (counts % 1 == 0), "its particle count is not valid"
