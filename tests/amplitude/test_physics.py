@@ -142,6 +142,23 @@ def test_a_coupling_that_leaves_zero_brings_its_helicities(device):
     np.testing.assert_allclose(on(momenta), on.per_helicity(momenta).sum(1), 1e-12)
 
 
+@pytest.mark.parametrize(
+    "process", ["g g > t t~ g", "g u > t t~ u", "u u~ > u u~ a", "g g > t t~ h", "g g > g g", "u u~ > t t~ z"]
+)
+def test_mirror_images_are_not_computed_but_right(device, process):
+    me = element(process, device, widths="none")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(planner, "mirror_leg", lambda *_: None)
+        patch.setattr(planner, "cached", lambda key, build: build())
+        plain = partonic.MatrixElement(process, widths="none", device=device)
+        momenta = boosted(me.example_momenta(9), [0.2, 0.4, -0.1])
+        expected = [plain(momenta), plain.per_helicity(momenta), plain.per_colour_flow(momenta)]
+    for values, wanted in zip(
+        [me(momenta), me.per_helicity(momenta), me.per_colour_flow(momenta)], expected, strict=True
+    ):
+        np.testing.assert_allclose(values, wanted, 1e-10, 1e-14 * wanted.max())
+
+
 def test_polarised_legs_add_up(device):
     whole = element("e+ e- > w+ w-", device)
     momenta = whole.example_momenta(6)

@@ -39,12 +39,17 @@ def _traced_pattern(recipe: Recipe) -> Pattern:
 class HelicityGraph:
     """A *state* is the number of a helicity configuration, with the looped legs at their first helicity."""
 
-    def __init__(self, blueprint: Blueprint, looped: Collection[int], summed: bool, tile: int) -> None:
+    def __init__(
+        self, blueprint: Blueprint, looped: Collection[int], summed: bool, tile: int, mirrored: int | None
+    ) -> None:
         self.blueprint = blueprint
         self.looped = sorted(looped)
         self.summed = summed
         """Whether any basis of spin states will do."""
         self.tile = tile
+        self.mirrored = mirrored
+        """A leg that is held at its first helicity, as the other configurations are mirror images."""
+        self.multiplicity = 1 if mirrored is None else 2
         counts = [len(leg.helicities) for leg in blueprint.legs]
         self.strides = [math.prod(counts[leg + 1 :]) for leg in range(len(counts))]
         self.passes = list(itertools.product(*(range(counts[leg]) for leg in self.looped)))
@@ -76,10 +81,14 @@ class HelicityGraph:
         leg, (mass, *momentum) = self.blueprint.legs[number], [k.leaf("argument", ir.F64) for _ in range(5)]
         waves = external_waves(leg, momentum, 0.0 if leg.field.mass is None else mass, self.summed)
         patterns = list(map(pattern_of, waves))
-        if number in self.looped:
+        if number == self.mirrored:
+            patterns = patterns[:1]
+        elif number in self.looped:
             self.patterns[current] = tuple(map(any, zip(*patterns, strict=True)))
             return {0: current}
-        states = {state * self.strides[number]: replace(current, state=state) for state in range(len(waves))}
+        states = {
+            state * self.strides[number]: replace(current, state=state) for state in range(len(patterns))
+        }
         self.patterns.update(zip(states.values(), patterns, strict=True))
         return states
 
@@ -178,13 +187,13 @@ class HelicityGraph:
             parts += self._keep([self._scalar(squares, at_once=True)])
         return parts
 
-    def total(self, parts: Iterable[Current]) -> Current:
-        return self._keep([self._scalar(linear_terms((1, part) for part in parts))])[0]
+    def total(self, parts: Iterable[Current], weight: int = 1) -> Current:
+        return self._keep([self._scalar(linear_terms((weight, part) for part in parts))])[0]
 
     def helicity_summed(self, amplitudes: Iterable[Scaled]) -> Current | None:
         """The sum of their squares over all states; None if that vanishes."""
         terms = [
-            Term(abs(factor) ** 2, _SQUARE, (), (amplitude,))
+            Term(self.multiplicity * abs(factor) ** 2, _SQUARE, (), (amplitude,))
             for factor, current in amplitudes
             for amplitude in self.resolve(current).values()
         ]

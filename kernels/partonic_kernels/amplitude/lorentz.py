@@ -49,6 +49,14 @@ def interned(*monomials: tuple[complex, int | None, Product]) -> Lorentz:
     return Lorentz(monomials, tuple(sorted(leg for kind, leg in vectors if kind == "momentum")))
 
 
+def parameter_parts(parameter: Parameter, parts: Sequence[tuple[bool, bool]]) -> tuple[bool, bool]:
+    """Whether it has a real and an imaginary part, given the same of a blueprint's values."""
+    terms = [
+        factor * unit for value, factor in parameter for unit in itertools.compress((1, 1j), parts[value])
+    ]
+    return any(term.real for term in terms), any(term.imag for term in terms)
+
+
 def parity(sequence: Sequence[int] | Sequence[Vector]) -> int:
     """The sign of the permutation that sorts a sequence."""
     order = sorted(range(len(sequence)), key=sequence.__getitem__)

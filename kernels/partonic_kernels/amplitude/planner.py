@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import math
 import pickle
 from collections import defaultdict
@@ -24,6 +25,7 @@ from partonic_kernels.amplitude.helicities import HelicityGraph
 from partonic_kernels.amplitude.inline import trace_inline
 from partonic_kernels.amplitude.kinematics import PRECISIONS, Kinematics, Parameters
 from partonic_kernels.amplitude.lorentz import Parameter
+from partonic_kernels.amplitude.mirror import mirror_leg
 from partonic_kernels.amplitude.staged import trace_staged
 from partonic_kernels.amplitude.stages import Stages
 from partonic_kernels.amplitude.tuning import Schedule, Target, choose_schedule
@@ -80,6 +82,10 @@ class _Planner:
         self.colours = split_colour_sum(
             list(self.flows), [leg.field.colour for leg in request.blueprint.legs]
         )
+        self.amplitudes = [(factor, current) for factor, current, _ in self.flows.values()]
+        self.summed, self.mirrored = request.mode != "detail", None
+        if request.mode != "channels":
+            self.mirrored = mirror_leg(request.blueprint, self.amplitudes, self.summed)
         self.graph = functools.cache(self._graph)
         self.stages = functools.cache(lambda looped, tile: Stages(*self.graph(looped, tile)[:2]))
 
@@ -94,8 +100,8 @@ class _Planner:
     def _graph(
         self, looped: tuple[int, ...], tile: int
     ) -> tuple[HelicityGraph, list[Current], dict[str, Rows]]:
-        mode = self.request.mode
-        graph = HelicityGraph(self.request.blueprint, looped, mode != "detail", tile)
+        mode, amplitudes = self.request.mode, self.amplitudes
+        graph = HelicityGraph(self.request.blueprint, looped, self.summed, tile, self.mirrored)
         outputs: list[Current] = []
 
         def numbered(currents: Sequence[Current | None]) -> NDArray[np.int32]:
@@ -109,12 +115,11 @@ class _Planner:
         if mode == "channels":
             first = numbered([graph.helicity_summed(channel) for channel in self._channels()])
             return graph, outputs, {"channels": over_passes(first)}
-        amplitudes = [(factor, current) for factor, current, _ in self.flows.values()]
         parts = {state: own for state, own in graph.colour_summed(amplitudes, self.colours).items() if own}
         if not parts:
             raise VanishingError("the process has no amplitude: it vanishes for all of its helicities")
         if mode == "sum":
-            first = numbered([graph.total(part for own in parts.values() for part in own)])
+            first = numbered([graph.total(itertools.chain(*parts.values()), graph.multiplicity)])
             return graph, outputs, {"sum": over_passes(first)}
         states = numbered([graph.total(own) for own in parts.values()])
         flows = numbered([graph.helicity_summed([amplitude]) for amplitude in amplitudes])
@@ -122,10 +127,13 @@ class _Planner:
         for number, digits in enumerate(graph.passes):
             offset = sum(digit * graph.strides[leg] for leg, digit in zip(looped, digits, strict=True))
             helicities[np.add(list(parts), offset)] = states + number * len(outputs)
+        if self.mirrored is not None:
+            helicities = np.maximum(helicities, helicities[::-1])
         return graph, outputs, {"helicities": Rows(helicities, 1, 0), "flows": over_passes(flows)}
 
     def plan(self, schedule: Schedule) -> Plan:
         request, parameters = self.request, Parameters()
+        schedule = schedule._replace(looped=tuple(leg for leg in schedule.looped if leg != self.mirrored))
         graph, outputs, quantities = self.graph(schedule.looped, schedule.tile)
         k = ir.Kernel("amplitude" if schedule.inline else "kinematics")
         event = Kinematics(k, request.blueprint, parameters, request.precision, request.partonic_frame)
@@ -168,7 +176,7 @@ def make_plan(request: Request) -> Plan:
     def build() -> bytes:
         planner, dtype = _Planner(request), PRECISIONS[request.precision][1]
         schedule = request.schedule or choose_schedule(
-            request.blueprint, request.target, dtype, planner.stages
+            request.blueprint, planner.mirrored, request.target, dtype, planner.stages
         )
         return pickle.dumps(planner.plan(schedule))
 

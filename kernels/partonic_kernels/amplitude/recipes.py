@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from partonic_kernels.amplitude.algebra import ONE, ZERO, Pattern, Wave, scaled
 from partonic_kernels.amplitude.blueprint import FERMION, SCALAR, VECTOR
 from partonic_kernels.amplitude.currents import Current, Term
-from partonic_kernels.amplitude.lorentz import Lorentz, Parameter
+from partonic_kernels.amplitude.lorentz import Lorentz, Parameter, parameter_parts
 from partonic_kernels.amplitude.vertices import BoundTerm, accumulate, propagate
 
 _REAL = (True, False)
@@ -132,15 +132,7 @@ class RecipeWriter:
         return self._numbers[name]
 
     def _parameter(self, parameter: Parameter) -> int:
-        products = [
-            factor * unit
-            for value, factor in parameter
-            for unit, part in zip((1, 1j), self._parts[value], strict=True)
-            if part
-        ]
-        return self._slot(
-            "parameter", parameter, (any(p.real for p in products), any(p.imag for p in products))
-        )
+        return self._slot("parameter", parameter, parameter_parts(parameter, self._parts))
 
     def _momentum(self, mask: int) -> int:
         return self._slot("momentum", mask, _REAL * 4)

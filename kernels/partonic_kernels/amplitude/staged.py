@@ -23,20 +23,19 @@ EVENTS_SIDE_BY_SIDE = 8
 class _Rows:
     """The kinematics that the first kernel hands to the second. Each quantity starts at an even row.
 
-    A CPU keeps each row together. A GPU keeps pairs of rows together, for one load, and then all the rows of the
-    events that one block works on.
+    A CPU keeps each row together. On a GPU a cache line holds one pair of rows for eight events, and the other
+    rows of those events follow, so that a pair takes one load and little arithmetic.
     """
 
     def __init__(self, k: ir.Kernel, array: ir.Array, team: ir.Team) -> None:
         self.k, self.array, self.on_gpu = k, array, team.workers > 1
-        self.together = 1 if team.copies >= EVENTS_SIDE_BY_SIDE else EVENTS_SIDE_BY_SIDE
-        pairs = k.scalar("pairs", ir.I64)
-        self.start = (k.index - k.index % self.together) * pairs + k.index % self.together
+        within = k.index % EVENTS_SIDE_BY_SIDE
+        self.start = (k.index - within) * k.scalar("pairs", ir.I64) + within
 
     def index(self, pair: ir.Scalar, offset: int) -> ir.Scalar:
         if self.on_gpu:
-            cell = self.start + ir.cast(pair * self.together, ir.I64)
-            return 2 * cell + (offset // 2 * 2 * self.together + offset % 2)
+            cell = self.start + ir.cast(pair * EVENTS_SIDE_BY_SIDE, ir.I64)
+            return 2 * cell + (offset // 2 * 2 * EVENTS_SIDE_BY_SIDE + offset % 2)
         return self.k.index + (2 * ir.cast(pair, ir.I64) + offset) * self.k.size
 
 

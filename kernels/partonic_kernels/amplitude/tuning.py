@@ -34,7 +34,7 @@ class Schedule(NamedTuple):
     """The legs whose helicities are looped over at run time."""
     tile: int = 4
     """How many helicity states of a current are computed side by side."""
-    lanes: int = 128
+    lanes: int = 64
     workers: int = 1
     resident_blocks: int = 1
 
@@ -49,9 +49,11 @@ _LONGEST_INLINE = 7000
 _WORK_PER_INPUT, _WORK_PER_TASK, _WORK_PER_LEVEL = 4, 40, 300
 _INSTRUCTION_CACHE = 11_000
 """The operations in a staged kernel's code beyond which fetching it limits the speed."""
-_BANK_CONFLICTS = {4: 1.15, 2: 1.35, 1: 1.7}
+_BANK_CONFLICTS = {4: 1.4, 2: 1.6, 1: 1.9}
 _SATURATING_WARPS = 6
-_STAGED_SPEED = 1.7
+_LONE_BLOCK = 0.35
+"""The cost of having no other block to run while one waits."""
+_STAGED_SPEED = 1.9
 _HANDOVER_PER_LEG = {"cuda": 2200, "cpu": 500}
 """The work of passing an event's kinematics from one kernel to the next."""
 
@@ -136,15 +138,19 @@ class _Chooser:
                         loads[next(dealt) % warps] += size.work
                 total, longest = total + sum(loads), longest + max(loads) + _WORK_PER_LEVEL
             time = (total + _SATURATING_WARPS * longest / blocks) * _BANK_CONFLICTS.get(lanes, 1) * 32 / lanes
-            yield time / _STAGED_SPEED, lanes, 32 * warps // lanes, blocks
+            yield time * (1 + _LONE_BLOCK / blocks) / _STAGED_SPEED, lanes, 32 * warps // lanes, blocks
 
 
 def choose_schedule(
-    blueprint: Blueprint, target: Target, dtype: ir.DType, stages: Callable[[tuple[int, ...], int], Stages]
+    blueprint: Blueprint,
+    mirrored: int | None,
+    target: Target,
+    dtype: ir.DType,
+    stages: Callable[[tuple[int, ...], int], Stages],
 ) -> Schedule:
     """Legs are looped over in a fixed order: vectors, then massive fermions, and massless ones only at need."""
     legs, chooser = blueprint.legs, _Chooser(target, dtype.numpy.itemsize, stages)
-    choices = [n for n, leg in enumerate(legs) if len(leg.helicities) > 1]
+    choices = [n for n, leg in enumerate(legs) if len(leg.helicities) > 1 and n != mirrored]
     vectors = [n for n in choices if legs[n].field.spin == VECTOR]
     fermions = [n for n in reversed(choices) if legs[n].field.spin == FERMION]
     massive = [n for n in fermions if legs[n].field.mass is not None]
