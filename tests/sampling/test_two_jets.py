@@ -61,5 +61,5 @@ def test_two_jets_equal_a_plain_integration(device):
     size, tally = 400_000, trained(reference_job("gg_ttxgg"), device).sample(100_000)
     weights = plain_weights(size, 0)
     assert_agree(tally, (weights.sum() / size, math.sqrt((weights**2).sum()) / size))
-    # MadGraph's runs lie 0.9% below both: see docs/validation.md.
+    # MadGraph's runs lie 1% below both: see docs/validation.md.
     assert tally.cross_section == pytest.approx(RUNS["gg_ttxgg"]["all_seeds"]["sigma_pb"], rel=0.015)
