@@ -31,13 +31,9 @@ def muons(**changes):
     return Job(**MUONS).replace(**changes)
 
 
-def lasting(client, seconds, **changes):
-    """A job that keeps `client`'s workers busy for about so long, whatever they run on."""
-    rate = 4e5
-    for _ in range(3):
-        timed = run(muons(integration={"points": int(rate / 2)}), client)
-        rate = max(rate, timed.points / timed.summary["seconds"]["integrating"])
-    return muons(integration={"points": int(rate * seconds)}, **changes)
+def lasting(seconds, **changes):
+    """A job that takes one worker about so long: a small chunk costs a millisecond on any device."""
+    return muons(integration={"points": seconds * 1000 * 4096}, **changes)
 
 
 def card(**parameters):

@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +17,8 @@ from partonic_kernels.backends import resolve_device
 from partonic_kernels.errors import InputError, PartonicError
 
 LOOPBACK = "127.0.0.1"
+ANY_PORT = f"{LOOPBACK}:0"
+"""For dashboards. Runs that start together would race for Dask's usual port."""
 MOST_WORKERS = 1024
 
 WORKER_CONFIG = {
@@ -54,21 +55,12 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def dashboard_address(port: int = 8787) -> str:
-    """On loopback: this port if it is free, or else any."""
-    try:
-        socket.create_server((LOOPBACK, port)).close()
-    except OSError:
-        port = 0
-    return f"{LOOPBACK}:{port}"
-
-
 @contextmanager
 def local_cluster(device: str = "auto", workers: int | None = None) -> Iterator[LocalCluster]:
     """One worker for each GPU, or for each core without one. Everything listens on loopback only."""
     options: dict[str, Any] = {
         "host": LOOPBACK,
-        "dashboard_address": dashboard_address(),
+        "dashboard_address": ANY_PORT,
         "threads_per_worker": 1,
         "memory_limit": None,
         "silence_logs": logging.CRITICAL,

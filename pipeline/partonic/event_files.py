@@ -23,11 +23,13 @@ from partonic_kernels.sampling.setup import prepare
 
 SHARD_EVENTS = {"lhe": 1 << 14, "lhe.gz": 1 << 14, "parquet": 1 << 17}
 MOST_THREADS = 16
+TASK_SHARDS = 64
+"""At most; their kept points are in memory together."""
 
 
 @dataclass(frozen=True)
 class Writing:
-    """The shards of one run's events. A chunk is one shard for each thread; those on disk are skipped."""
+    """The shards of one run's events. Those already on disk are skipped."""
 
     sample: Sample
     factor: float
@@ -41,12 +43,17 @@ class Writing:
     def shards(self) -> range:
         return range(-(-self.sample.count // SHARD_EVENTS[self.format]))
 
+    @property
+    def chunk_shards(self) -> int:
+        """Several for each thread, since all threads wait for a task's last shard."""
+        return self.threads * min(self.threads, 4)
+
     def path(self, shard: int) -> Path:
         return self.stem.with_suffix(f".{shard}")
 
     def __call__(self, span: Span) -> int:
         shards, size = (
-            self.shards[span.start * self.threads : span.stop * self.threads],
+            self.shards[span.start * self.chunk_shards : span.stop * self.chunk_shards],
             SHARD_EVENTS[self.format],
         )
         with ThreadPoolExecutor(self.threads) as pool:
@@ -103,9 +110,13 @@ def write_events(
         for number, (factor, (sample, _)) in enumerate(zip(factors, weighed, strict=True))
     ]
     for number, writing in enumerate(writings):
-        chunks = -(-len(writing.shards) // threads)
-        reduction = Reduction("write", writing, int.__add__, exactly(chunks), most_chunks=8)
-        for _ in monitor.reduce(reduction, Ledger(), threads * SHARD_EVENTS[format], (number, len(writings))):
+        chunks = -(-len(writing.shards) // writing.chunk_shards)
+        reduction = Reduction(
+            "write", writing, int.__add__, exactly(chunks), TASK_SHARDS // writing.chunk_shards
+        )
+        for _ in monitor.reduce(
+            reduction, Ledger(), writing.chunk_shards * SHARD_EVENTS[format], (number, len(writings))
+        ):
             pass
     path = layout.events(format)
     if format == "parquet":

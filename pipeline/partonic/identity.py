@@ -59,7 +59,7 @@ def _behaviour(value: Any, callers: tuple[Any, ...] = ()) -> Any:
             return repr(value)
         case types.ModuleType() | type():
             return value.__name__
-        case types.FunctionType() if value.__module__.split(".")[0] in ("numpy", "partonic_kernels"):
+        case types.FunctionType() if str(value.__module__).split(".")[0] in ("numpy", "partonic_kernels"):
             return value.__qualname__
         case types.FunctionType():
             read = [value.__globals__.get(name) for name in sorted(_names(value.__code__))]

@@ -18,8 +18,8 @@ from partonic_kernels.sampling.events import Kept
 from partonic_kernels.sampling.maximum import overweight_share, raised
 from partonic_kernels.sampling.state import State
 
-CHUNK_EVENTS = 1 << 16
-FILE_CHUNKS = 16
+CHUNK_EVENTS = 1 << 17
+FILE_CHUNKS = 8
 """With CHUNK_EVENTS, it bounds the memory of a task."""
 
 

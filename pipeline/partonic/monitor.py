@@ -84,9 +84,12 @@ class Monitor:
     def _tick(self, timings: list[Timing]) -> None:
         progress = self.progress
         progress.seconds = time.monotonic() - self._began
-        rates = {t.worker: (t.hardware, t.chunks * self._chunk_size / t.seconds) for t in timings}
+        threads, size = self.dispatcher.threads, self._chunk_size
+        rates = {
+            t.worker: (t.hardware, threads.get(t.worker, 1) * t.chunks * size / t.seconds) for t in timings
+        }
         known = progress.workers | rates
-        progress.workers = {worker: known.get(worker, ("", 0.0)) for worker in self.dispatcher.threads}
+        progress.workers = {worker: known.get(worker, ("", 0.0)) for worker in threads}
         self.hardware.update(timing.hardware for timing in timings)
         self.on_tick()
         for display in self._displays:

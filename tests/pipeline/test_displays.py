@@ -20,7 +20,8 @@ def test_the_dashboard_page_is_live_in_a_browser(client):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("no chromium")
-    job = lasting(client, 5, name="<b>muons</b> & more")
+    run(muons(), client)
+    job = lasting(10, name="<b>muons</b> & more")
     with playwright.sync_playwright() as session, ThreadPoolExecutor() as pool:
         offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         page, errors = session.chromium.launch(executable_path=chromium, args=offline).new_page(), []

@@ -35,7 +35,7 @@ from pipeline_tools import (
 
 @pytest.fixture(scope="module")
 def undisturbed(client, tmp_path_factory):
-    job = lasting(client, 4, events={"count": 50_000})
+    job = lasting(10, events={"count": 50_000})
     return job, bits(run(job, client, tmp_path_factory.mktemp("undisturbed")))
 
 

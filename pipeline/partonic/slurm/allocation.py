@@ -15,7 +15,7 @@ import dask.config
 from distributed import Client, LocalCluster
 
 from partonic.cli import Stopped, guarded
-from partonic.cluster import LOOPBACK, dashboard_address
+from partonic.cluster import LOOPBACK
 from partonic.driver import run
 from partonic.job import Job
 from partonic.layout import Layout
@@ -69,7 +69,7 @@ def _drive(arguments: argparse.Namespace) -> None:
             host=host,
             protocol="tls",
             security=security(key),
-            dashboard_address=dashboard_address(arguments.port),
+            dashboard_address=f"{LOOPBACK}:{arguments.port}",
             silence_logs=logging.ERROR,
         )
         stack.enter_context(cluster)
@@ -112,7 +112,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--job", type=Path, required=True)
     parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--port", type=int, default=8787, help="of the dashboard")
+    parser.add_argument("--port", type=int, default=0, help="of the dashboard")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--interface")
     parser.add_argument(

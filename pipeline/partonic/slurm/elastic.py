@@ -14,7 +14,7 @@ from dask_jobqueue.slurm import SLURMCluster, SLURMJob
 from distributed.core import Status
 from tornado.ioloop import PeriodicCallback
 
-from partonic.cluster import dashboard_address
+from partonic.cluster import ANY_PORT
 from partonic.slurm.commands import SlurmError, slurm
 from partonic.slurm.network import new_key, own_address, security
 from partonic.slurm.request import Request
@@ -74,7 +74,7 @@ class ElasticCluster(SLURMCluster):  # type: ignore[misc]
             job_cls=_Job,
             script=self._script,
             security=security(self._key),
-            scheduler_options={"host": host, "dashboard_address": dashboard_address()},
+            scheduler_options={"host": host, "dashboard_address": ANY_PORT},
             # These three only satisfy dask-jobqueue: the script has the real request.
             cores=1,
             processes=1,

@@ -12,11 +12,11 @@ from typing import Any
 
 import dask.config
 from distributed import Nanny
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
 from partonic.cli import guarded
-from partonic.cluster import LOOPBACK, WORKER_CONFIG
+from partonic.cluster import ANY_PORT, WORKER_CONFIG
 from partonic.slurm.network import own_address, security
 from partonic_kernels.backends import resolve_device
 
@@ -51,7 +51,7 @@ async def _serve(arguments: argparse.Namespace) -> None:
         "nthreads": 1,
         "memory_limit": None,
         "dashboard": False,
-        "dashboard_address": f"{LOOPBACK}:0",
+        "dashboard_address": ANY_PORT,
         "death_timeout": 120,
         "lifetime": arguments.lifetime,
         "silence_logs": logging.WARNING,
