@@ -59,7 +59,7 @@ class MatrixElement(Engine):
         first, *others = expand(process, loaded, labels)
         if others:
             raise InputError(
-                f"{process!r} stands for {1 + len(others)} subprocesses, and a matrix element is that of one: "
+                f"{process!r} stands for {1 + len(others)} subprocesses, but a matrix element is of one: "
                 f"name its particles, as in {describe(first, loaded)!r}"
             )
         super().__init__(first, loaded, widths=widths, precision=precision, device=device)
@@ -69,8 +69,8 @@ class MatrixElement(Engine):
 
     def _map(self, method: str, momenta: Any, width: int | None = None, **per_event: Any) -> Any:
         """A method applied to each chunk. With a `width`, its result has one more axis of that length."""
-        import dask
         import dask.array as da
+        from dask.delayed import delayed
 
         momenta = da.asarray(momenta)
         check_momenta(momenta.shape, momenta.dtype, len(self.masses))
@@ -91,7 +91,7 @@ class MatrixElement(Engine):
             arguments += [array, axes]
         result_axes = axes if width is None else (*axes, -3)
         # As a task of its own, the engine reaches each worker once, not once for each chunk.
-        constants = dask.delayed(self, pure=True), None, method, None, tuple(per_event), None
+        constants = delayed(self, pure=True), None, method, None, tuple(per_event), None
         return da.blockwise(
             _on_block,
             result_axes,

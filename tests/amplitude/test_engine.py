@@ -254,7 +254,7 @@ def test_callers_stream(cupy, name):
     source = cupy.asarray(me.example_momenta(1000))
     expected, slow = me(source).get(), cupy.ones(1 << 25)
     cupy.cuda.Device().synchronize()
-    with cupy.cuda.Stream(non_blocking=True) as stream:
+    with cupy.cuda.Stream(non_blocking=True):
         me(source)  # a first allocation on this stream might wait for the device
         momenta = cupy.zeros_like(source)
         for _ in range(200):

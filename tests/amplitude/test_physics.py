@@ -96,6 +96,13 @@ def test_eight_legs_are_symmetric_and_invariant(device):
     np.testing.assert_allclose(values, np.broadcast_to(values[0], values.shape), 1e-9)
 
 
+def test_many_identical_quarks_are_symmetric_and_invariant(device):
+    me = element("u u > t t~ u u u u~", device)
+    momenta = me.example_momenta(3)
+    values = me(np.array([momenta, momenta[:, [1, 0, 2, 3, 6, 4, 5, 7]], boosted(momenta, [0.3, -0.2, 0.5])]))
+    np.testing.assert_allclose(values, np.broadcast_to(values[0], values.shape), 1e-9)
+
+
 def test_quark_pair_from_gluons_keeps_all_its_helicities(device):
     me = element("g g > u u~", device)
     p = me.example_momenta(20)

@@ -9,6 +9,7 @@ from amplitude_tools import reference, reference_element
 from partonic_kernels.amplitude.engine import Engine
 from partonic_kernels.amplitude.planner import Request, make_plan
 from partonic_kernels.amplitude.skeleton import centred
+from partonic_kernels.amplitude.stages import TERM_BY_TERM
 from partonic_kernels.amplitude.syntax import expand
 from partonic_kernels.amplitude.tuning import Schedule, Target
 from partonic_kernels.backends import nvrtc
@@ -25,6 +26,7 @@ from partonic_kernels.model import load_model
         Schedule(False, (), 4, 32, 2),
         Schedule(False, (0, 2, 3), 2, 4, 24),
         Schedule(False, (0, 1, 2, 3, 4), 1, 1, 64),
+        Schedule(False, (0,), TERM_BY_TERM, 8, 16),
     ],
     ids=str,
 )
@@ -50,6 +52,7 @@ def test_schedules_agree(device, schedule, partonic_frame):
         ("g g > t t~ g g", "sum", "mixed"),
         ("g g > t t~ g g", "detail", "double"),
         ("g g > t t~ g g g", "sum", "double"),
+        ("d d~ > e+ e- d d d~ d~", "sum", "double"),
     ],
 )
 @pytest.mark.parametrize(("architecture", "shared_bytes"), [("sm_75", 65_536), ("sm_90", 232_448)])

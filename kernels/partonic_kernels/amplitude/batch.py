@@ -67,7 +67,7 @@ class Batch:
         return array
 
     def per_event(self, given: Any, name: str, kinds: str, bounds: tuple[float, float]) -> Any:
-        """One value for each event, of a dtype among `kinds`. Floats on a device are not checked: that would wait."""
+        """One value for each event, of one of NumPy's `kinds`. Checking floats on a device would wait."""
         array = self._reachable(given, name)
         if array.dtype.kind not in kinds:
             raise InputError(f"{name} must be {'real' if 'f' in kinds else 'integer'}, not {array.dtype}")

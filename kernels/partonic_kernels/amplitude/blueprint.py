@@ -1,7 +1,7 @@
 """All that the generated code of a process depends on: its structure, with no names and no parameter values.
 
-Processes with equal blueprints share their kernels. The numbers stand in a separate list of *values*, to which
-a blueprint refers by position. Every particle counts as outgoing, and a set of legs is a bit mask.
+Processes with equal blueprints share their kernels. The numbers stand in a separate list of *values*, to
+which a blueprint refers by position. Every particle counts as outgoing, and a set of legs is a bit mask.
 """
 
 from typing import NamedTuple

@@ -64,16 +64,15 @@ def _expand(factor: Factor, labels: Sequence[int], colours: Sequence[int]) -> li
     def chain(*path: int) -> Flow:
         return tuple(itertools.pairwise(path))
 
-    match factor.name, *labels:
-        case "T", *octets, i, j:
-            return [(chain(i, *octets, j), 1)]
-        case "f" | "d", a, b, c:
-            forward, backward = (-2j, 2j) if factor.name == "f" else (2, 2)
-            return [(chain(a, b, c, a), forward), (chain(c, b, a, c), backward)]
-        case "Identity", a, b if colours[0] == 8:
-            return [(chain(a, b, a), 2)]
-        case "Identity", a, b if abs(colours[0]) == 3:
-            return [(chain(a, b) if colours[0] == 3 else chain(b, a), 1)]
+    if factor.name == "T":
+        return [(chain(labels[-2], *labels[:-2], labels[-1]), 1)]
+    if factor.name in ("f", "d"):
+        forward, backward = (-2j, 2j) if factor.name == "f" else (2, 2)
+        return [(chain(*labels, labels[0]), forward), (chain(labels[0], *labels[::-1]), backward)]
+    if factor.name == "Identity" and colours[0] == 8:
+        return [(chain(*labels, labels[0]), 2)]
+    if factor.name == "Identity" and abs(colours[0]) == 3:
+        return [(chain(*(labels if colours[0] == 3 else labels[::-1])), 1)]
     raise InputError(f"the process needs the colour tensor {factor.name}, which is not supported")
 
 
@@ -151,9 +150,9 @@ def leg_flow(leg: int, colour: int) -> tuple[Flow, complex]:
 def join(
     rule: Rule, decoupled: tuple[bool, ...], operands: Sequence[Flow]
 ) -> Iterator[tuple[Flow, complex, bool]]:
-    """The flows that a vertex makes of its operands', with coefficients, and whether it is leading in colour."""
+    """The flows that a vertex makes of its operands', their coefficients, and whether each is leading."""
     arrows: dict[int, int] = {}
-    partner = {}
+    partner: dict[int, int] = {}
     for position, flow in zip(rule.positions, operands, strict=True):
         label = _OPERAND + position
         partner |= {label: _POSITION + position, _POSITION + position: label}

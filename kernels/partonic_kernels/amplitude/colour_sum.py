@@ -58,15 +58,14 @@ def _exchanges(flows: Sequence[Flow], colours: Sequence[int]) -> Iterator[list[i
     def pairs(legs: list[int]) -> list[tuple[int, int]]:
         return list(zip(legs[::2], legs[1::2], strict=False))
 
-    candidates = [(list(zip(triplets, antitriplets, strict=True)), -1)]
-    candidates += [([pair], 1) for pair in pairs(octets)]
-    candidates += [(list(both), 1) for both in zip(pairs(triplets), pairs(antitriplets), strict=True)]
+    candidates = [(list(zip(triplets, antitriplets, strict=True)), True)]
+    candidates += [([pair], False) for pair in pairs(octets)]
+    candidates += [(list(both), False) for both in zip(pairs(triplets), pairs(antitriplets), strict=True)]
     numbers = {flow: number for number, flow in enumerate(flows)}
-    for swaps, direction in candidates:
+    for swaps, reverse in candidates:
         new = dict(swaps) | {b: a for a, b in swaps}
-        images = [
-            tuple(sorted((new.get(a, a), new.get(b, b))[::direction] for a, b in flow)) for flow in flows
-        ]
+        renamed = ([(new.get(a, a), new.get(b, b)) for a, b in flow] for flow in flows)
+        images = [tuple(sorted((b, a) if reverse else (a, b) for a, b in flow)) for flow in renamed]
         if all(image in numbers for image in images):
             yield [numbers[image] for image in images]
 

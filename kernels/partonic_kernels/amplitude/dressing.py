@@ -82,6 +82,7 @@ class Dressing:
         self.lowest_power = min(map(blueprint.power, blueprint.closings))
         self._fermions = sum(1 << n for n, leg in enumerate(blueprint.legs) if leg.field.spin == FERMION)
         self._known: dict[object, Scaled] = {}
+        self._rests: dict[tuple[Term, ...], Current] = {}
         self._serials: dict[Current, int] = {}
         self._relations = Relations()
         self._terms = 0
@@ -188,9 +189,7 @@ class Dressing:
         for (anchor, power), group in groups.items():
             assert anchor is not None
             scale, terms = arranged(group)
-            _, rest = self._known.setdefault(
-                terms, (1, Current(everything ^ anchor.mask, anchor.spin, None, terms))
-            )
+            rest = self._rests.setdefault(terms, Current(everything ^ anchor.mask, anchor.spin, None, terms))
             pairing = lorentz.interned(*((1, None, product) for product in _PAIRING[anchor.spin]))
             pairs.append(Term(scale, pairing, (), (anchor, rest), power))
         scale, terms = arranged(pairs)

@@ -197,11 +197,11 @@ class Engine:
         return self._table(self._detail, "helicities", self._batch(momenta), alpha_s)
 
     def per_colour_flow(self, momenta: Any, alpha_s: Any = None) -> Any:
-        """(..., len(colour_flows)): MadGraph's `jamp2`, summed over helicities, with no colour factor or average."""
+        """(..., len(colour_flows)): MadGraph's `jamp2`, a helicity sum with no colour factor or average."""
         return self._table(self._detail, "flows", self._batch(momenta), alpha_s)
 
     def per_channel(self, momenta: Any, alpha_s: Any = None) -> Any:
-        """(..., len(channels)): MadGraph's `amp2`, summed over helicities, with no colour factor or average."""
+        """(..., len(channels)): MadGraph's `amp2`, a helicity sum with no colour factor or average."""
         return self._table(self._channels, "channels", self._batch(momenta), alpha_s)
 
     def select(
@@ -227,7 +227,7 @@ class Engine:
         return Selection(*(result.reshape(batch.shape) for result in results))
 
     def channel_weight(self, momenta: Any, channel: Any, alpha_s: Any = None) -> Any:
-        """The share of `per_channel` that falls to `channel`: an index into `channels`, or one for each event."""
+        """The share of `per_channel` in `channel`: an index into `channels`, or one for each event."""
         batch, evaluator = self._batch(momenta), self._channels
         channel = batch.per_event(channel, "channel", "iu", (0, len(self.channels) - 1))
 
@@ -269,8 +269,9 @@ class Engine:
                 raise InputError(
                     f"{where} does not conserve {name}: {before:.9g} comes in, {after:.9g} goes out"
                 )
+            name = self.model.particles[self.process.pdg[leg]].name
             raise InputError(
-                f"in {where}, leg {leg + 1} ({self.model.particles[self.process.pdg[leg]].name}) has the momentum "
+                f"in {where}, leg {leg + 1} ({name}) has the momentum "
                 f"{event[leg].tolist()}, which is not (E, px, py, pz) with E > 0 and a mass of "
                 f"{self.masses[leg]:.9g} GeV to {TOLERANCE:g} of E^2"
             )

@@ -26,7 +26,7 @@ def _layout(momenta: Any) -> dict[str, Any]:
 
 
 class Evaluator:
-    """Nothing in it changes after construction, and scratch arrays belong to the call, so threads may share it."""
+    """It never changes, and scratch arrays belong to the call, so threads may share it."""
 
     def __init__(self, plan: Plan, backend: Backend, values: Sequence[complex], precision: str) -> None:
         self.plan = plan
@@ -57,7 +57,7 @@ class Evaluator:
         self.scratch_bytes = _SCRATCH_BYTES[backend.name]
 
     def piece(self, copied_rows: int) -> int:
-        """How many events to take at once, if `copied_rows` numbers of each must also be brought to the device."""
+        """How many events to take at once, if `copied_rows` numbers of each are also copied to the device."""
         rows = copied_rows + (0 if self.is_direct else self.plan.prepared_rows + self.plan.result_rows)
         # An odd number of cache lines keeps the rows from competing for one set of the cache.
         return (max(self.scratch_bytes // (8 * rows), _FEWEST_EVENTS) // 16 | 1) * 16 if rows else 1 << 62

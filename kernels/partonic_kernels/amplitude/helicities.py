@@ -1,14 +1,15 @@
 """Currents at definite helicities, and the sums of squares that are made of them.
 
-A leg is either *unrolled*, with its own currents for each of its helicities, or *looped*: the whole graph is then
-run once for each. A current is dropped only if tracing shows that it vanishes identically, as chirality makes it.
+A leg is either *unrolled*, with its own currents for each of its helicities, or *looped*: the whole graph is
+then run once for each. A current is dropped only if tracing shows that it vanishes identically, as chirality
+makes it.
 """
 
 import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,8 @@ from partonic_kernels.amplitude.recipes import Recipe, RecipeWriter
 from partonic_kernels.amplitude.waves import external_waves
 
 _SQUARE = interned((1, None, (Contraction("norm", (), (1,)),)))
+TILE = 4
+"""The most states of one current that are computed side by side, and so share their operands."""
 _ROWS_AT_ONCE = 8
 _DENSE_BLOCK = 24
 """From this size on, the zeros of a block of the colour matrix are kept, so that blocks share their code."""
@@ -40,13 +43,12 @@ class HelicityGraph:
     """A *state* is the number of a helicity configuration, with the looped legs at their first helicity."""
 
     def __init__(
-        self, blueprint: Blueprint, looped: Collection[int], summed: bool, tile: int, mirrored: int | None
+        self, blueprint: Blueprint, looped: Collection[int], summed: bool, mirrored: int | None
     ) -> None:
         self.blueprint = blueprint
         self.looped = sorted(looped)
         self.summed = summed
         """Whether any basis of spin states will do."""
-        self.tile = tile
         self.mirrored = mirrored
         """A leg that is held at its first helicity, as the other configurations are mirror images."""
         self.multiplicity = 1 if mirrored is None else 2
@@ -61,20 +63,33 @@ class HelicityGraph:
         """The same from the amplitudes on, in the order in which they are best computed."""
         self._resolved: dict[Current, dict[int, Current]] = {}
         self._mixtures: dict[tuple[Term, ...], Current] = {}
+        self._term_patterns: dict[Hashable, Pattern] = {}
         self._terms = 0
         self._pattern = functools.cache(_traced_pattern)
 
     def tiles(self, states: Iterable[int]) -> list[list[int]]:
         ordered = sorted(states)
-        return [ordered[start : start + self.tile] for start in range(0, len(ordered), self.tile)]
+        return [ordered[start : start + TILE] for start in range(0, len(ordered), TILE)]
 
-    def _register(self, current: Current) -> bool:
-        """Record which parts of a current can differ from zero, and say whether there are any."""
+    def _register(self, current: Current) -> None:
+        """Record which parts of a current can differ from zero."""
         self._terms += len(current.terms)
         check_limit("terms in its currents", self._terms)
-        recipe = RecipeWriter(self.patterns, self.blueprint.parts, self.patterns).finish([current])
-        self.patterns[current] = self._pattern(recipe)
-        return any(self.patterns[current])
+        patterns = {self._term_pattern(current.spin, term) for term in current.terms}
+        pattern = tuple(map(any, zip(*patterns, strict=True)))
+        if current.has_propagator:
+            pattern = self._pattern(self._writer().finish_sum(current, pattern))
+        self.patterns[current] = pattern
+
+    def _writer(self) -> RecipeWriter:
+        return RecipeWriter(self.patterns, self.blueprint.parts, self.patterns)
+
+    def _term_pattern(self, spin: int, term: Term) -> Pattern:
+        operands = [self.patterns[operand] for operand in term.operands]
+        key = spin, not term.number.real, not term.number.imag, term.lorentz, term.couplings, *operands
+        if key not in self._term_patterns:
+            self._term_patterns[key] = self._pattern(self._writer().finish([Current(0, spin, None, (term,))]))
+        return self._term_patterns[key]
 
     def _leg_states(self, current: Current) -> dict[int, Current]:
         number, k = current.mask.bit_length() - 1, ir.Kernel("pattern")
@@ -103,9 +118,12 @@ class HelicityGraph:
                     *(self.resolve(operand).items() for operand in term.operands)
                 ):
                     states, operands = zip(*choice, strict=True)
-                    terms[sum(states)].append(term._replace(operands=operands))
-            candidates = {state: replace(current, terms=tuple(own)) for state, own in terms.items()}
-            found = {state: candidate for state, candidate in candidates.items() if self._register(candidate)}
+                    resolved = term._replace(operands=operands)
+                    if any(self._term_pattern(current.spin, resolved)):
+                        terms[sum(states)].append(resolved)
+            found = {state: replace(current, terms=tuple(own)) for state, own in terms.items()}
+            for resolved_current in found.values():
+                self._register(resolved_current)
         else:
             found = self._leg_states(current)
         if current.branch is not None:

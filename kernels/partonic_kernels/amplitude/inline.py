@@ -24,7 +24,7 @@ def _chosen(waves: Sequence[Wave], state: ir.Value, dtype: ir.DType) -> Wave:
 
 
 def whole_recipe(graph: HelicityGraph, outputs: Sequence[Current]) -> tuple[Recipe, list[Any]]:
-    """One recipe for everything, in which each current is computed just before its first use, and its keys."""
+    """One recipe for everything, which computes each current just before its first use, and its keys."""
     writer = RecipeWriter(graph.patterns, graph.blueprint.parts, stored=())
     for task in graph.needed(graph.amplitude_tasks, outputs):
         writer.compute(task)

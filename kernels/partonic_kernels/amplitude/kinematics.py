@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from partonic_kernels import ir
@@ -30,7 +30,7 @@ class Check(NamedTuple):
     component: int = 0
 
 
-def checks(momenta: Sequence[Sequence[Any]], masses: Sequence[Any], incoming: int) -> Iterator[Check]:
+def checks(momenta: Any, masses: Any, incoming: int) -> Iterator[Check]:
     """The conditions on `momenta[leg][component]`, which may be traced values or arrays."""
     for leg, ((energy, px, py, pz), mass) in enumerate(zip(momenta, masses, strict=True)):
         excess = energy * energy - px * px - py * py - pz * pz - mass * mass

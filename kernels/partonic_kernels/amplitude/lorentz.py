@@ -1,8 +1,9 @@
 """Lorentz structures in a canonical form, in which equal ones compare equal and like terms merge.
 
 The legs of a structure are numbered by role: 0 is the open leg, and its operands follow from 1. Every fermion
-is a column spinor, as in Denner et al. (Nucl. Phys. B387 (1992) 467), so Majorana particles need nothing extra:
-a chain of Dirac matrices always runs from its lower leg, which is charge-conjugated into a row, to its higher.
+is a column spinor, as in Denner et al. (Nucl. Phys. B387 (1992) 467), so Majorana particles need nothing
+extra: a chain of Dirac matrices always runs from its lower leg, which is charge-conjugated into a row, to its
+higher.
 """
 
 import functools
@@ -94,7 +95,8 @@ def _chain_terms(
         return
     if len(starts) > 1:
         raise _unsupported("a vertex with four fermions")
-    ordered, index = [], starts[0] if starts else 0
+    ordered: list[Factor] = []
+    index = starts[0] if starts else 0
     while index in following and len(ordered) < len(factors):
         ordered.append(following[index])
         index = ordered[-1].indices[-1]
@@ -160,7 +162,7 @@ def products(
 def combine(
     terms: Iterable[tuple[tuple[Product, int | None], complex]],
 ) -> tuple[complex, Lorentz, tuple[Parameter, ...]] | None:
-    """A sum of number x product x value as one number, structure and list of couplings; None if it cancels."""
+    """A sum of number x product x value as a number, a structure and couplings; None if it cancels."""
     forms: dict[tuple[Product, bool], dict[int | None, complex]] = {}
     for (product, value), number in collect(terms).items():
         forms.setdefault((product, value is None), {})[value] = number

@@ -1,9 +1,9 @@
 """Prove that reversing every helicity leaves the squared amplitudes unchanged, which halves the work.
 
-Complex conjugation, with a constant matrix K on spinors such that K gamma* / K = gamma, turns each external state
-into the opposite one and exchanges the chiralities. So it turns an amplitude into that of the opposite
-helicities if no propagator has a width, no vertex tells left from right, and all terms have one phase up to sign.
-That holds in QCD and QED, and for Higgs couplings to fermions.
+Complex conjugation, with a constant matrix K on spinors such that K gamma* / K = gamma, turns each external
+state into the opposite one and exchanges the chiralities. So it turns an amplitude into that of the opposite
+helicities if no propagator has a width, no vertex tells left from right, and all terms have one phase up to
+sign. That holds in QCD and QED, and for Higgs couplings to fermions.
 """
 
 import functools

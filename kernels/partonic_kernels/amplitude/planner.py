@@ -87,7 +87,7 @@ class _Planner:
         if request.mode != "channels":
             self.mirrored = mirror_leg(request.blueprint, self.amplitudes, self.summed)
         self.graph = functools.cache(self._graph)
-        self.stages = functools.cache(lambda looped, tile: Stages(*self.graph(looped, tile)[:2]))
+        self.stages = functools.cache(lambda looped, tile: Stages(*self.graph(looped)[:2], tile))
 
     def _channels(self) -> list[list[Scaled]]:
         found: dict[int, list[Scaled]] = defaultdict(list)
@@ -97,11 +97,9 @@ class _Planner:
             found[channel] += filter(None, [self.dressing.of_diagram(diagram)])
         return list(found.values())
 
-    def _graph(
-        self, looped: tuple[int, ...], tile: int
-    ) -> tuple[HelicityGraph, list[Current], dict[str, Rows]]:
+    def _graph(self, looped: tuple[int, ...]) -> tuple[HelicityGraph, list[Current], dict[str, Rows]]:
         mode, amplitudes = self.request.mode, self.amplitudes
-        graph = HelicityGraph(self.request.blueprint, looped, self.summed, tile, self.mirrored)
+        graph = HelicityGraph(self.request.blueprint, looped, self.summed, self.mirrored)
         outputs: list[Current] = []
 
         def numbered(currents: Sequence[Current | None]) -> NDArray[np.int32]:
@@ -134,7 +132,7 @@ class _Planner:
     def plan(self, schedule: Schedule) -> Plan:
         request, parameters = self.request, Parameters()
         schedule = schedule._replace(looped=tuple(leg for leg in schedule.looped if leg != self.mirrored))
-        graph, outputs, quantities = self.graph(schedule.looped, schedule.tile)
+        graph, outputs, quantities = self.graph(schedule.looped)
         k = ir.Kernel("amplitude" if schedule.inline else "kinematics")
         event = Kinematics(k, request.blueprint, parameters, request.precision, request.partonic_frame)
         kernels, prepared, passes = [k], 0, len(graph.passes)

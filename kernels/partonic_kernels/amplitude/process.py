@@ -18,7 +18,7 @@ class Step:
 
     products: tuple[Leg, ...]
     orders: tuple[tuple[str, int], ...] = ()
-    """Upper bounds on coupling orders, "WEIGHTED" among them. With none, the lowest weighted order is kept."""
+    """Upper bounds on coupling orders, such as "WEIGHTED". With none, the lowest weighted order is kept."""
     excluded: frozenset[int] = frozenset()
     """PDG codes, of both signs, that no propagator may have."""
 

@@ -18,7 +18,7 @@ _REAL = (True, False)
 class Slot(NamedTuple):
     kind: str
     """What its key is: a "stored" or "computed" current, a "leg", a "number", a "parameter", the mask of a
-    "momentum", the branch of an "inverse" denominator, or the power of the "strength" g_s."""
+    "momentum", the line of an "inverse" denominator, the power of the "strength" g_s. A "sum" has none."""
     pattern: Pattern
 
 
@@ -69,13 +69,14 @@ class Recipe(NamedTuple):
             return BoundTerm(number, vertex.lorentz, couplings, list(map(value, vertex.waves)), momenta)
 
         for step in self.steps:
-            total = values.get(step.target, (ZERO,) * (1 if step.spin == SCALAR else 4))
             if isinstance(step, _Add):
+                total = values.get(step.target, (ZERO,) * (1 if step.spin == SCALAR else 4))
                 values[step.target] = accumulate(total, step.spin, list(map(bound, step.vertices)))
             else:
                 momentum = None if step.momentum is None else value(step.momentum)
                 mass = ZERO if step.mass is None else value(step.mass)[0]
-                values[step.target] = propagate(total, step.spin, value(step.inverse)[0], momentum, mass)
+                inverse = value(step.inverse)[0]
+                values[step.target] = propagate(value(step.target), step.spin, inverse, momentum, mass)
         return list(map(value, self.results))
 
 
@@ -103,7 +104,7 @@ def _stages(current: Current) -> list[list[Term]]:
 
 
 class RecipeWriter:
-    """Writes one recipe. Currents in `stored` are inputs; any others that are needed are computed on the way."""
+    """Writes one recipe. Currents in `stored` are inputs; any others are computed on the way."""
 
     def __init__(
         self,
@@ -138,6 +139,8 @@ class RecipeWriter:
         return self._slot("momentum", mask, _REAL * 4)
 
     def _wave(self, current: Current) -> int:
+        if current in self._numbers:
+            return self._numbers[current]
         return self._slot("stored", current, self._patterns[current], current)
 
     def _vertex(self, term: Term, mask: int) -> _Vertex:
@@ -187,6 +190,12 @@ class RecipeWriter:
                 self._steps.append(_Add(self._numbers[current], current.spin, vertices))
         for current, _ in pending:
             self._propagator(current)
+
+    def finish_sum(self, current: Current, pattern: Pattern | None = None) -> Recipe:
+        """The recipe that makes a current from the sum of its terms, whose parts are `pattern` or all."""
+        self._slot("sum", None, pattern or (True,) * (2 if current.spin == SCALAR else 8), current)
+        self._propagator(current)
+        return self.finish([current])
 
     def finish(self, results: Sequence[Current]) -> Recipe:
         self.compute(results)

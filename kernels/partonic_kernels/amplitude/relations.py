@@ -1,7 +1,8 @@
 """Linear relations among gluon currents, such as Kleiss and Kuijf's (Nucl. Phys. B312 (1989) 616).
 
-They are found, not assumed. A current's *fingerprint* is its value when every leg and every Lorentz contraction
-is replaced by random numbers, so fingerprints obey exactly the relations that follow from the colour algebra.
+They are found, not assumed. A current's *fingerprint* is its value when every leg and every Lorentz
+contraction is replaced by random numbers, so fingerprints obey exactly the relations that follow from the
+colour algebra.
 """
 
 import math
@@ -27,18 +28,18 @@ class Relations:
         self._fingerprints: dict[Current, NDArray[np.complex128]] = {}
 
     def record(self, current: Current, factor: complex, terms: Sequence[Term]) -> None:
-        """Note that `factor` x `current` is the sum of `terms`, whose operands are in the order of their legs."""
+        """Note that `factor` x `current` is the sum of `terms`, with operands in the order of their legs."""
         if all(operand in self._fingerprints for term in terms for operand in term.operands):
             total = sum(map(self._value, terms)) if terms else 1
             self._fingerprints[current] = total / factor * self._random[id(current.branch)]
 
     def _value(self, term: Term) -> NDArray[np.complex128]:
         masks = tuple(operand.mask for operand in term.operands)
-        value: NDArray[np.complex128] = sum(
+        value = sum(
             number * self._random[masks, product, term.power, slot if slot is None else term.couplings[slot]]
             for number, slot, product in term.lorentz.monomials
         )
-        return term.number * value * math.prod(self._fingerprints[operand] for operand in term.operands)
+        return np.asarray(term.number * value * math.prod(self._fingerprints[o] for o in term.operands))
 
     def replacements(self, currents: Iterable[Current]) -> dict[Current, Current]:
         """For each current that is a sum of earlier ones with integer coefficients, that sum."""

@@ -4,6 +4,7 @@ The code holds one loop for each recipe of a level, and tables say what each tur
 with the process. A first kernel, with one thread per event, prepares the kinematics that all passes share.
 """
 
+import functools
 import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -13,8 +14,7 @@ from partonic_kernels.amplitude.algebra import Pattern, Wave, assemble, parts
 from partonic_kernels.amplitude.currents import Current
 from partonic_kernels.amplitude.kinematics import Kinematics
 from partonic_kernels.amplitude.recipes import Recipe
-from partonic_kernels.amplitude.stages import Stages, Task
-
+from partonic_kernels.amplitude.stages import Kind, Stages, Task
 
 EVENTS_SIDE_BY_SIDE = 8
 """The prepared rows need room for a multiple of this many events."""
@@ -23,8 +23,8 @@ EVENTS_SIDE_BY_SIDE = 8
 class _Rows:
     """The kinematics that the first kernel hands to the second. Each quantity starts at an even row.
 
-    A CPU keeps each row together. On a GPU a cache line holds one pair of rows for eight events, and the other
-    rows of those events follow, so that a pair takes one load and little arithmetic.
+    A CPU keeps each row together. On a GPU a cache line holds one pair of rows for eight events, and the
+    other rows of those events follow, so that a pair takes one load and little arithmetic.
     """
 
     def __init__(self, k: ir.Kernel, array: ir.Array, team: ir.Team) -> None:
@@ -112,46 +112,28 @@ class _Table:
         for row in zip(*self.columns, strict=True):
             contents += [*row, *[0] * (self.width - len(row))]
 
-    def read(self, array: ir.Array, turn: ir.Value, column: _Column) -> ir.Scalar:
+    def read(self, array: ir.Array, turn: ir.Scalar, column: _Column) -> ir.Scalar:
         if column.number is None:
             return column.offset
         return column.factor * array[turn * self.width + (self.start + column.number)] + column.offset
 
 
-class _Loop:
-    """The tasks of one level that share a recipe."""
+class _Inputs:
+    """The tables that say what the slots of a recipe stand for in each of its uses."""
 
     def __init__(
-        self,
-        recipe: Recipe,
-        tasks: list[Task],
-        stages: Stages,
-        cells: dict[Current, int],
-        first: _Preparation,
+        self, recipe: Recipe, uses: Sequence[Sequence[Any]], cells: dict[Current, int], first: _Preparation
     ) -> None:
         self.recipe = recipe
-        self.turns = len(tasks)
         self.indices, self.numbers = _Table(), _Table()
-        self.inputs: dict[int, list[_Column]] = {}
-        for number, (kind, pattern) in enumerate(recipe.slots):
-            keys = [task.keys[number] for task in tasks]
+        self.columns: dict[int, list[_Column]] = {}
+        for number, ((kind, pattern), *keys) in enumerate(zip(recipe.slots, *uses, strict=True)):
             if kind == "number":
                 halves = [key.real for key in keys], [key.imag for key in keys]
-                self.inputs[number] = [
-                    self.numbers.numbers(h) for h, used in zip(halves, pattern, strict=True) if used
-                ]
-            elif kind != "computed":
-                self.inputs[number] = [
-                    self.indices.indices([self._place(kind, key, pattern, cells, first) for key in keys])
-                ]
-        self.results = []
-        """For each result its place, and its pattern unless it is an output."""
-        for currents in zip(*(task.results for task in tasks), strict=True):
-            is_output = currents[0] in stages.outputs
-            places = [(stages.outputs if is_output else cells)[current] for current in currents]
-            self.results.append(
-                (self.indices.indices(places), None if is_output else stages.graph.patterns[currents[0]])
-            )
+                self.columns[number] = list(map(self.numbers.numbers, itertools.compress(halves, pattern)))
+            elif kind not in ("computed", "sum"):
+                places = [self._place(kind, key, pattern, cells, first) for key in keys]
+                self.columns[number] = [self.indices.indices(places)]
 
     @staticmethod
     def _place(kind: str, key: Any, pattern: Pattern, cells: dict[Current, int], first: _Preparation) -> int:
@@ -160,6 +142,32 @@ class _Loop:
         if kind == "parameter":
             return first.event.parameters.place(key)
         return first.leg(key, pattern) if kind == "leg" else first.row(kind, key, pattern)
+
+
+class _Loop:
+    """The tasks of one kind in one level."""
+
+    def __init__(
+        self, kind: Kind, tasks: list[Task], stages: Stages, cells: dict[Current, int], first: _Preparation
+    ) -> None:
+        self.kind, self.turns = kind, len(tasks)
+        recipes = list(dict.fromkeys(recipe for task in tasks for recipe in task.pieces))
+        # Neighbours in a warp should have the same terms.
+        tasks = sorted(tasks, key=lambda task: [-len(task.pieces.get(recipe, ())) for recipe in recipes])
+        self.inputs = _Inputs(kind.recipe, [task.keys for task in tasks], cells, first)
+        places, column = stages.outputs if kind.patterns is None else cells, self.inputs.indices.indices
+        self.results = [
+            column([places[c] for c in same]) for same in zip(*(t.results for t in tasks), strict=True)
+        ]
+        self.pieces: list[tuple[_Inputs, _Column, _Column]] = []
+        """For each recipe of a term: all its uses, the first that is a task's, and how many are."""
+        for recipe in recipes:
+            uses = [task.pieces.get(recipe, []) for task in tasks]
+            counts = list(map(len, uses))
+            starts = list(itertools.accumulate(counts[:-1], initial=0))
+            inputs = _Inputs(recipe, list(itertools.chain(*uses)), cells, first)
+            self.pieces.append((inputs, column(starts), column(counts)))
+        self.length = len(kind.recipe.slots) + len(recipes)
 
 
 class _Body:
@@ -172,8 +180,9 @@ class _Body:
         indices: list[float] = []
         numbers: list[float] = []
         for loop in loops:
-            loop.indices.append_to(indices)
-            loop.numbers.append_to(numbers)
+            for inputs in (loop.inputs, *(piece for piece, _, _ in loop.pieces)):
+                inputs.indices.append_to(indices)
+                inputs.numbers.append_to(numbers)
         self.indices, self.numbers = k.table(indices, ir.I32), k.table(numbers, self.dtype)
         self.leg_rows = k.table(first.leg_rows, ir.I32)
         self.parameters = k.input("parameters", ir.F64)
@@ -182,11 +191,13 @@ class _Body:
         self.results = k.output("results", ir.F64)
         self.scratch = k.scratch(self.dtype)
 
-    def _read(self, loop: _Loop, turn: ir.Value, slot: int) -> Wave:
-        k, (kind, pattern) = self.k, loop.recipe.slots[slot]
+    def _read(self, inputs: _Inputs, turn: ir.Scalar, slot: int) -> Wave:
+        k, (kind, pattern) = self.k, inputs.recipe.slots[slot]
         if kind == "number":
-            return assemble(pattern, (loop.numbers.read(self.numbers, turn, c) for c in loop.inputs[slot]))
-        place = loop.indices.read(self.indices, turn, loop.inputs[slot][0])
+            return assemble(
+                pattern, (inputs.numbers.read(self.numbers, turn, c) for c in inputs.columns[slot])
+            )
+        place = inputs.indices.read(self.indices, turn, inputs.columns[slot][0])
         if kind == "stored":
             return assemble(pattern, (self.scratch.load(place, n) for n in range(sum(pattern))))
         if kind == "parameter":
@@ -198,16 +209,35 @@ class _Body:
         rows = self.prepared
         return assemble(pattern, (rows.array[rows.index(place, n)] for n in range(sum(pattern))))
 
+    def _sum(self, loop: _Loop, turn: ir.Value, pattern: Pattern) -> Wave:
+        k, table = self.k, loop.inputs.indices
+        totals, used = [k.variable(0.0, self.dtype) for _ in pattern], set()
+        for inputs, start, count in loop.pieces:
+            for number in k.range(table.read(self.indices, turn, count)):
+                use = number + table.read(self.indices, turn, start)
+                (wave,) = inputs.recipe.trace(functools.partial(self._read, inputs, use))
+                for place, part in enumerate(parts(wave)):
+                    if not ir.is_zero(part):
+                        totals[place].set(totals[place].get() + part)
+                        used.add(place)
+        return assemble(
+            pattern, (total.get() if place in used else 0.0 for place, total in enumerate(totals))
+        )
+
     def trace(self, loop: _Loop, turn: ir.Value) -> None:
-        k = self.k
-        waves = loop.recipe.trace(lambda slot: self._read(loop, turn, slot))
-        for wave, (column, pattern) in zip(waves, loop.results, strict=True):
-            place = loop.indices.read(self.indices, turn, column)
-            if pattern is None:
+        k, (recipe, patterns) = self.k, loop.kind
+
+        def read(slot: int) -> Wave:
+            kind, pattern = recipe.slots[slot]
+            return self._sum(loop, turn, pattern) if kind == "sum" else self._read(loop.inputs, turn, slot)
+
+        for number, (wave, column) in enumerate(zip(recipe.trace(read), loop.results, strict=True)):
+            place = loop.inputs.indices.read(self.indices, turn, column)
+            if patterns is None:
                 row = ir.cast(k.copy * self.outputs + place, ir.I64)
                 self.results[row * k.size + k.index] = self.factor * ir.cast(wave[0].re, ir.F64)
             else:
-                for offset, part in enumerate(itertools.compress(parts(wave), pattern)):
+                for offset, part in enumerate(itertools.compress(parts(wave), patterns[number])):
                     self.scratch.store(place, offset, part)
 
 
@@ -219,8 +249,7 @@ def trace_staged(event: Kinematics, stages: Stages, power: int, team: ir.Team) -
     cells, size = stages.allocate(odd_sizes=team.workers > 1 and team.lanes < 8)
     first = _Preparation(event, stages, power, team)
     levels = [
-        [_Loop(recipe, tasks, stages, cells, first) for (recipe, _), tasks in level.items()]
-        for level in stages.levels
+        [_Loop(kind, tasks, stages, cells, first) for kind, tasks in level.items()] for level in stages.levels
     ]
     body = _Body(team, [loop for level in levels for loop in level], first, len(stages.outputs))
     k, body.scratch.cells = body.k, size
@@ -229,7 +258,7 @@ def trace_staged(event: Kinematics, stages: Stages, power: int, team: ir.Team) -
         if number:
             k.barrier()
         worker = 0
-        for loop in sorted(level, key=lambda loop: -len(loop.recipe.slots)):
+        for loop in sorted(level, key=lambda loop: -loop.length):
             for turn in k.share(loop.turns, worker):
                 body.trace(loop, turn)
             worker += -(-loop.turns // per_warp) * per_warp  # so that no warp runs two recipes at once

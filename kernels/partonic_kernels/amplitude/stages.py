@@ -2,9 +2,11 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import methodcaller
 from typing import Any, NamedTuple
 
+from partonic_kernels.amplitude.algebra import Pattern
 from partonic_kernels.amplitude.currents import Current
 from partonic_kernels.amplitude.helicities import HelicityGraph
 from partonic_kernels.amplitude.recipes import Recipe, RecipeWriter
@@ -14,32 +16,75 @@ class Task(NamedTuple):
     results: list[Current]
     keys: list[Any]
     """What the slots of its recipe stand for."""
+    pieces: dict[Recipe, list[list[Any]]]
+    """By recipe, the keys of the terms that loops add up to the "sum" in its own recipe."""
 
 
-Level = dict[tuple[Recipe, bool], list[Task]]
-"""Tasks that depend only on earlier levels, by their recipe and whether they give outputs."""
+class Kind(NamedTuple):
+    """What the tasks that share their code have in common."""
+
+    recipe: Recipe
+    patterns: tuple[Pattern, ...] | None
+    """Of the results; None for outputs."""
+
+
+Level = dict[Kind, list[Task]]
+"""Tasks that depend only on earlier levels."""
+
+TERM_BY_TERM = 0
+"""In place of a tile: one state in each task, whose terms are listed in tables, not written out."""
 
 
 class Stages:
-    def __init__(self, graph: HelicityGraph, outputs: Sequence[Current]) -> None:
+    """`tile` is the most helicity states of one current that a task computes."""
+
+    def __init__(self, graph: HelicityGraph, outputs: Sequence[Current], tile: int) -> None:
         self.graph = graph
         self.outputs = {output: number for number, output in enumerate(outputs)}
         self.levels: list[Level] = []
         self._last_use: dict[Current, int] = {}
-        level_of: dict[Current, int] = {}
+        self._level_of: dict[Current, int] = {}
         for results in graph.needed(graph.current_tasks + graph.amplitude_tasks, outputs):
-            writer = RecipeWriter(graph.patterns, graph.blueprint.parts, level_of)
-            recipe = writer.finish(results)
-            inputs = [
+            size = max(tile, 1) if results[0].mask else len(results)
+            for start in range(0, len(results), size):
+                self._add(results[start : start + size], tile == TERM_BY_TERM)
+
+    def _single_terms(self, current: Current) -> Iterator[Current]:
+        """Currents of one vertex each, whose sum is `current` without its propagator."""
+        for term in current.terms:
+            *others, last = term.operands
+            parts = [last] if last in self._level_of else self._single_terms(last)
+            for part in parts:
+                yield Current(current.mask, current.spin, None, (term._replace(operands=(*others, part)),))
+
+    def _add(self, results: list[Current], term_by_term: bool) -> None:
+        inputs: list[Current] = []
+
+        def write(finish: Callable[[RecipeWriter], Recipe]) -> tuple[Recipe, list[Any]]:
+            writer = RecipeWriter(self.graph.patterns, self.graph.blueprint.parts, self._level_of)
+            recipe = finish(writer)
+            inputs.extend(
                 key for slot, key in zip(recipe.slots, writer.keys, strict=True) if slot.kind == "stored"
-            ]
-            level = 1 + max((level_of[current] for current in inputs), default=-1)
-            level_of |= dict.fromkeys(results, level)
-            for current in inputs:
-                self._last_use[current] = max(self._last_use.get(current, 0), level)
-            if level == len(self.levels):
-                self.levels.append(defaultdict(list))
-            self.levels[level][recipe, results[0] in self.outputs].append(Task(results, writer.keys))
+            )
+            return recipe, writer.keys
+
+        pieces = defaultdict(list)
+        if term_by_term and results[0].mask and results[0].terms:
+            for piece in self._single_terms(results[0]):
+                recipe, keys = write(methodcaller("finish", [piece]))
+                pieces[recipe].append(keys)
+        recipe, keys = write(
+            methodcaller("finish_sum", results[0]) if pieces else methodcaller("finish", results)
+        )
+
+        level = 1 + max((self._level_of[current] for current in inputs), default=-1)
+        self._level_of |= dict.fromkeys(results, level)
+        for current in inputs:
+            self._last_use[current] = max(self._last_use.get(current, 0), level)
+        if level == len(self.levels):
+            self.levels.append(defaultdict(list))
+        patterns = None if results[0] in self.outputs else tuple(self.graph.patterns[c] for c in results)
+        self.levels[level][Kind(recipe, patterns)].append(Task(results, keys, pieces))
 
     def allocate(self, odd_sizes: bool) -> tuple[dict[Current, int], int]:
         """The first cell of each current, and the number of cells. A cell is reused once nothing needs it.

@@ -62,7 +62,7 @@ def _canonical(process: Process, model: Model) -> Member:
 
 
 def group_subprocesses(processes: Iterable[Process], model: Model) -> list[Group]:
-    """The expansions of one process string, grouped, without those that have no diagram of the lowest order."""
+    """The expansions of one process string, grouped, less those with no diagram of the lowest order."""
     members = [_canonical(process, model) for process in processes]
     skeletons = {process: centred(process, model) for process in dict.fromkeys(m.process for m in members)}
     possible = {process: skeleton for process, skeleton in skeletons.items() if skeleton.blueprint.closings}

@@ -65,7 +65,9 @@ class BoundTerm(NamedTuple):
         factors: dict[Contraction | None, Complex] = {}
         for number, coupling, product in self.lorentz.monomials:
             closed = [part for part in product if _OPEN not in part.vectors and 0 not in part.legs]
-            carrier = next((part for part in product if part not in closed), None) or (closed or [None]).pop()
+            carrier = next((part for part in product if part not in closed), None)
+            if carrier is None and closed:
+                carrier = closed.pop()
             factor = Complex.of(number) * (ONE if coupling is None else self.couplings[coupling])
             for part in closed[:-1]:
                 factor = factor * ZERO.plus(self.pairs(part))

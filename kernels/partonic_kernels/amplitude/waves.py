@@ -1,7 +1,7 @@
 """Wave functions of external legs. They are finite on the beam axis and at rest, where the spin axis is z.
 
-Vectors have HELAS's gauge (Murayama, Watanabe and Hagiwara, KEK 91-11): transverse in the frame of the momenta.
-Where only the sum over spins is wanted, cheaper states take the place of helicities.
+Vectors have HELAS's gauge (Murayama, Watanabe and Hagiwara, KEK 91-11): transverse in the frame of the
+momenta. Where only the sum over spins is wanted, cheaper states take the place of helicities.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from partonic_kernels.amplitude.blueprint import FERMION, SCALAR, External
 from partonic_kernels.ir import Scalar
 
 _TINY = 1e-36
-"""A squared momentum below this, in GeV^2, has no direction. It is still a normal number in single precision."""
+"""A squared momentum below this, in GeV^2, has no direction. Single precision still resolves it."""
 
 
 class _Direction(NamedTuple):
@@ -33,8 +33,9 @@ def _direction(momentum: Sequence[Scalar], massive: bool, along_z: int) -> _Dire
     energy, px, py, pz = momentum
     if along_z and not massive:
         root = ir.sqrt(2 * energy)
-        halves = (root, 0.0) if along_z > 0 else (0.0, root)
-        return _Direction(ONE, float(along_z), 0.0, energy, 1 / energy, *halves)
+        return _Direction(
+            ONE, float(along_z), 0.0, energy, 1 / energy, root * (along_z > 0), root * (along_z < 0)
+        )
     pt2 = px * px + py * py
     inverse_pt = ir.where(pt2 > _TINY, ir.rsqrt(pt2), 0.0) if isinstance(pt2, ir.Value) else 0.0
     phase = Complex(ir.where(pt2 > _TINY, px * inverse_pt, 1.0), py * inverse_pt)
@@ -66,7 +67,7 @@ def _helicity_spinor(direction: _Direction, energy: Scalar, mass: Scalar, helici
 
 
 def _light_cone_spinor(momentum: Sequence[Scalar], mass: Scalar, state: int) -> Wave:
-    """The basis of Lepage and Brodsky (Phys. Rev. D22 (1980) 2157), with four real numbers in place of eight."""
+    """The basis of Lepage and Brodsky (Phys. Rev. D22 (1980) 2157), with four real numbers, not eight."""
     energy, px, py, pz = momentum
     larger = energy + ir.fabs(pz)
     plus = ir.where(pz < 0, (px * px + py * py + mass * mass) / larger, larger)

@@ -54,7 +54,7 @@ class Array:
         return make("load", self._argument.dtype, self._index(index), attr=self._position)
 
     def four(self, index: Scalar) -> list[Value]:
-        """Four floats in a row of an input. A CPU transposes whole rows, which is faster than four gathers."""
+        """Four floats in a row of an input. A CPU transposes whole rows, which beats four gathers."""
         rows = self._graph.pure("load_four", self._argument.dtype, self._index(index), attr=self._position)
         return [self._graph.pure("one_of_four", rows.dtype, rows, attr=offset) for offset in range(4)]
 
