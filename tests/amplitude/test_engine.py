@@ -72,7 +72,7 @@ def test_pieces_give_the_same_bits(backend, name, monkeypatch):
         ]
 
     whole = everything(me)
-    monkeypatch.setitem(evaluator._SCRATCH_BYTES, backend.name, 1)
+    monkeypatch.setitem(evaluator.SCRATCH_BYTES, backend.name, 1)
     np.testing.assert_array_equal(everything(pickle.loads(pickle.dumps(me))), whole)
 
 

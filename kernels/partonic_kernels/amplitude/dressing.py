@@ -51,7 +51,7 @@ _Dressed = dict[colour.Flow, Component]
 # Using linear relations costs a level of the staged schedule, which pays from this many currents on.
 _FEWEST_RELATED = {"branch": 13, "amplitude": 7}
 
-_PAIRING = {
+_PAIRING: dict[int, list[lorentz.Product]] = {
     SCALAR: [(Contraction("scalar", (), (1,)), Contraction("scalar", (), (2,)))],
     FERMION: [(Contraction("chain", (), (1, 2), chirality),) for chirality in (LEFT, RIGHT)],
     VECTOR: [(Contraction("dot", (("wave", 1), ("wave", 2))),)],

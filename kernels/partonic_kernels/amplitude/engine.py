@@ -11,18 +11,17 @@ from numpy.typing import NDArray
 
 from partonic_kernels.amplitude.batch import Batch
 from partonic_kernels.amplitude.diagrams import Diagram, identify, subdiagrams
-from partonic_kernels.amplitude.evaluator import Evaluator
+from partonic_kernels.amplitude.evaluator import SCRATCH_BYTES, Evaluator, is_direct, piece_size
 from partonic_kernels.amplitude.examples import example_momenta
-from partonic_kernels.amplitude.kinematics import PRECISIONS, TOLERANCE, checks
 from partonic_kernels.amplitude.limits import LIMITS, check_limit
-from partonic_kernels.amplitude.planner import Plan, Request, make_plan
+from partonic_kernels.amplitude.planner import Plan, make_plan
 from partonic_kernels.amplitude.process import Process
 from partonic_kernels.amplitude.readout import readout
-from partonic_kernels.amplitude.skeleton import centred
-from partonic_kernels.amplitude.syntax import describe
+from partonic_kernels.amplitude.requests import plan_request
 from partonic_kernels.amplitude.tuning import Schedule, Target
+from partonic_kernels.amplitude.validation import explain
 from partonic_kernels.backends import get_backend
-from partonic_kernels.errors import InputError, unknown
+from partonic_kernels.errors import InputError
 from partonic_kernels.model.model import Model
 
 _STRONGEST = 1e3
@@ -35,13 +34,6 @@ class Selection(NamedTuple):
     """Indices into `helicities`."""
     colour_flow: Any
     """Indices into `colour_flows`."""
-
-
-def _check_size(process: Process, model: Model) -> None:
-    particles = [model.particles[pdg] for pdg in process.pdg]
-    octets, lines = sum(p.colour == 8 for p in particles), sum(abs(p.colour) == 3 for p in particles) // 2
-    check_limit("colour flows", max(lines, 1) * math.factorial(max(octets + lines - 1, 0)))
-    check_limit("helicity configurations", math.prod(min(p.spin, 3 if p.mass else 2) for p in particles))
 
 
 class Engine:
@@ -66,8 +58,6 @@ class Engine:
         partonic_frame: bool = False,
         schedule: Schedule | None = None,
     ) -> None:
-        if precision not in PRECISIONS:
-            raise unknown("precision", precision, PRECISIONS)
         self.process, self.model, self.precision = process, model, precision
         self._options = {
             "widths": widths,
@@ -76,15 +66,10 @@ class Engine:
             "partonic_frame": partonic_frame,
             "schedule": schedule,
         }
-        _check_size(process, model)
-        self._skeleton = centred(process, model, widths)
-        blueprint = self._skeleton.blueprint
-        if not blueprint.closings:
-            raise InputError(f"{describe(process, model)!r} has no tree diagram in the model {model.name!r}")
         self.backend = get_backend(device)
-        target = Target(type(self.backend), self.backend.description, self.backend.shared_bytes)
-        self._request = Request(blueprint, target, precision, partonic_frame, schedule=schedule)
-        self.plan: Plan = make_plan(self._request)
+        self.skeleton, request = plan_request(process, model, self.backend, widths, precision, partonic_frame)
+        self._request, blueprint = request._replace(schedule=schedule), request.blueprint
+        self.plan = self.plan_for("sum")
 
         self.masses: NDArray[np.float64] = np.array([abs(model.particles[pdg].mass) for pdg in process.pdg])
         self.helicities: NDArray[np.int64] = np.array(
@@ -103,8 +88,20 @@ class Engine:
     def __setstate__(self, state: dict[str, Any]) -> None:
         Engine.__init__(self, **state)
 
+    def plan_for(self, mode: str, target: Target | None = None) -> Plan:
+        """The kernels for one of the modes of a `Request`, on this engine's device or another."""
+        request = self._request._replace(mode=mode, target=target or self._request.target)
+        if mode == "channels":
+            if not self.channels:
+                raise InputError(
+                    "the process has no channel: each of its diagrams has a vertex of four or more legs"
+                )
+            numbers = {channel: number for number, channel in enumerate(self.channels)}
+            request = request._replace(channel_of=tuple(numbers[diagram] for diagram in self._diagrams))
+        return make_plan(request)
+
     def _load(self, plan: Plan) -> Evaluator:
-        return Evaluator(plan, self.backend, self._skeleton.values, self.precision)
+        return Evaluator(plan, self.backend, self.skeleton.values, self.precision)
 
     @functools.cached_property
     def _sum(self) -> Evaluator:
@@ -112,28 +109,22 @@ class Engine:
 
     @functools.cached_property
     def _detail(self) -> Evaluator:
-        return self._load(make_plan(self._request._replace(mode="detail")))
+        return self._load(self.plan_for("detail"))
+
+    @functools.cached_property
+    def _channels(self) -> Evaluator:
+        return self._load(self.plan_for("channels"))
 
     @functools.cached_property
     def _diagrams(self) -> list[Diagram]:
-        found = list(itertools.islice(subdiagrams(self._skeleton.blueprint), LIMITS["channels"] + 1))
+        found = list(itertools.islice(subdiagrams(self.skeleton.blueprint), LIMITS["channels"] + 1))
         check_limit("channels", len(found))
-        return [identify(diagram, self._skeleton, self.model) for diagram in found]
+        return [identify(diagram, self.skeleton, self.model) for diagram in found]
 
     @functools.cached_property
     def channels(self) -> tuple[Diagram, ...]:
         """The diagrams with only three-point vertices, each given by its propagators."""
         return tuple(dict.fromkeys(self._diagrams))
-
-    @functools.cached_property
-    def _channels(self) -> Evaluator:
-        if not self.channels:
-            raise InputError(
-                "the process has no channel: each of its diagrams has a vertex of four or more legs"
-            )
-        numbers = {channel: number for number, channel in enumerate(self.channels)}
-        channel_of = tuple(numbers[diagram] for diagram in self._diagrams)
-        return self._load(make_plan(self._request._replace(mode="channels", channel_of=channel_of)))
 
     def _batch(self, momenta: Any) -> Batch:
         return Batch(momenta, len(self.masses), self.backend)
@@ -151,8 +142,9 @@ class Engine:
         alpha_s = self.model.alpha_s if alpha_s is None else alpha_s
         if not (isinstance(alpha_s, float) and 0 <= alpha_s <= _STRONGEST):
             alpha_s = batch.per_event(alpha_s, "alpha_s", "fiu", (0, _STRONGEST))
-        scale = 1 / self._skeleton.denominator if averaged else 1.0
-        for piece in batch.pieces(evaluator.piece(4 * len(self.masses) * batch.is_copied)):
+        scale = 1 / self.skeleton.denominator if averaged else 1.0
+        copied = 4 * len(self.masses) * batch.is_copied
+        for piece in batch.pieces(piece_size(evaluator.plan, SCRATCH_BYTES[self.backend.name], copied)):
             momenta = evaluator.xp.asarray(batch.momenta[piece])
             rooms = [batch.room(result, piece) for result in results]
             rows = evaluator.results(
@@ -163,7 +155,7 @@ class Engine:
             for room, result in zip(rooms, results, strict=True):
                 batch.fetch(room, result, piece)
         if batch.on_host and math.isnan(results[0].sum()):
-            self._explain(batch)
+            explain(batch, self.process, self.model)
 
     def _table(self, evaluator: Evaluator, name: str, batch: Batch, alpha_s: Any, table: Any = None) -> Any:
         quantities = evaluator.rows[name]
@@ -173,7 +165,9 @@ class Engine:
             readout(self.backend, "table")(size, results=rows, table=room, **quantities)
 
         averaged = name in ("sum", "helicities")
-        self._evaluate(evaluator, batch, alpha_s, [table], None if evaluator.is_direct else read, averaged)
+        self._evaluate(
+            evaluator, batch, alpha_s, [table], None if is_direct(evaluator.plan) else read, averaged
+        )
         return table.reshape((*batch.shape, quantities["length"]))
 
     def __call__(self, momenta: Any, alpha_s: Any = None, out: Any = None) -> Any:
@@ -247,31 +241,4 @@ class Engine:
 
     def validate(self, momenta: Any) -> None:
         """Raise an error that names the first event which is off shell or does not conserve momentum."""
-        self._explain(self._batch(momenta))
-
-    def _explain(self, batch: Batch) -> None:
-        incoming = len(self.process.incoming)
-        for piece in batch.pieces(1 << 16):
-            momenta = self.backend.to_host(batch.momenta[piece])
-            with np.errstate(all="ignore"):
-                failures = [
-                    c for c in checks(momenta.transpose(1, 2, 0), self.masses, incoming) if not c.passed.all()
-                ]
-            if not failures:
-                continue
-            passed, leg, component = min(failures, key=lambda check: check.passed.argmin())
-            event = momenta[passed.argmin()]
-            place = [int(n) for n in np.unravel_index(piece.start + passed.argmin(), batch.shape)]
-            where = f"the event at {place}" if place else "the event"
-            if leg is None:
-                before, after = event[:incoming, component].sum(), event[incoming:, component].sum()
-                name = ("E", "px", "py", "pz")[component]
-                raise InputError(
-                    f"{where} does not conserve {name}: {before:.9g} comes in, {after:.9g} goes out"
-                )
-            name = self.model.particles[self.process.pdg[leg]].name
-            raise InputError(
-                f"in {where}, leg {leg + 1} ({name}) has the momentum "
-                f"{event[leg].tolist()}, which is not (E, px, py, pz) with E > 0 and a mass of "
-                f"{self.masses[leg]:.9g} GeV to {TOLERANCE:g} of E^2"
-            )
+        explain(self._batch(momenta), self.process, self.model)

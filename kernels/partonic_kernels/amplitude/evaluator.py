@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from partonic_kernels.amplitude.kinematics import COLUMNS, PACKED, PRECISIONS, ROWS, STRIDED
-from partonic_kernels.amplitude.planner import Plan
+from partonic_kernels.amplitude.planner import Plan, Rows
 from partonic_kernels.amplitude.staged import EVENTS_SIDE_BY_SIDE
 from partonic_kernels.backends import Backend
 
-_SCRATCH_BYTES = {"cpu": 1 << 21, "cuda": 1 << 29}
+SCRATCH_BYTES = {"cpu": 1 << 21, "cuda": 1 << 29}
 _FEWEST_EVENTS = 64
 
 
@@ -25,6 +25,31 @@ def _layout(momenta: Any) -> dict[str, Any]:
     }
 
 
+def quantities(plan: Plan) -> dict[str, Rows]:
+    """The plan's, and with "flows" also the "leading flows" among which one is drawn."""
+    if flows := plan.quantities.get("flows"):
+        leading = flows._replace(first=np.where(plan.leading_flows, flows.first, -1))
+        return {**plan.quantities, "leading flows": leading}
+    return plan.quantities
+
+
+def is_direct(plan: Plan) -> bool:
+    """Whether the only row of the results is the matrix element."""
+    return len(plan.programs) == 1 and "sum" in plan.quantities
+
+
+def fallback(rows: Rows) -> int:
+    """What is drawn for an event whose quantities all vanish."""
+    return int(np.argmax(rows.first >= 0))
+
+
+def piece_size(plan: Plan, scratch_bytes: int, copied_rows: int = 0) -> int:
+    """How many events to take at once, if `copied_rows` numbers of each are also copied to the device."""
+    rows = copied_rows + (0 if is_direct(plan) else plan.prepared_rows + plan.result_rows)
+    # An odd number of cache lines keeps the rows from competing for one set of the cache.
+    return (max(scratch_bytes // (8 * rows), _FEWEST_EVENTS) // 16 | 1) * 16 if rows else 1 << 62
+
+
 class Evaluator:
     """It never changes, and scratch arrays belong to the call, so threads may share it."""
 
@@ -37,9 +62,6 @@ class Evaluator:
             sum(factor * values[place] for place, factor in parameter) for parameter in plan.parameters
         ]
         self._parameters = xp.asarray(np.array(numbers, complex).view(float))
-        quantities = dict(plan.quantities)
-        if flows := quantities.get("flows"):
-            quantities["leading flows"] = flows._replace(first=np.where(plan.leading_flows, flows.first, -1))
         self.rows = {
             name: {
                 "first": xp.asarray(rows.first),
@@ -47,20 +69,11 @@ class Evaluator:
                 "turns": rows.turns,
                 "step": rows.step,
             }
-            for name, rows in quantities.items()
+            for name, rows in quantities(plan).items()
         }
         """The arguments of a readout kernel for each kind of quantity."""
-        self.fallbacks = {name: int(np.argmax(rows.first >= 0)) for name, rows in quantities.items()}
+        self.fallbacks = {name: fallback(rows) for name, rows in quantities(plan).items()}
         backend.synchronize()  # other streams will read these arrays
-        self.is_direct = len(plan.programs) == 1 and "sum" in quantities
-        """Whether the only row of the results is the matrix element."""
-        self.scratch_bytes = _SCRATCH_BYTES[backend.name]
-
-    def piece(self, copied_rows: int) -> int:
-        """How many events to take at once, if `copied_rows` numbers of each are also copied to the device."""
-        rows = copied_rows + (0 if self.is_direct else self.plan.prepared_rows + self.plan.result_rows)
-        # An odd number of cache lines keeps the rows from competing for one set of the cache.
-        return (max(self.scratch_bytes // (8 * rows), _FEWEST_EVENTS) // 16 | 1) * 16 if rows else 1 << 62
 
     def results(self, momenta: Any, alpha_s: Any, scale: float, out: Any = None) -> Any:
         """The rows of results, times `scale`, for momenta of shape (events, legs, 4) on the device."""

@@ -7,7 +7,7 @@ from partonic_kernels import ir
 from partonic_kernels.backends import Backend, Launcher
 
 
-class _Quantities:
+class Quantities:
     """The arguments that describe `planner.Rows`."""
 
     def __init__(self, k: ir.Kernel) -> None:
@@ -33,7 +33,7 @@ class _Quantities:
         return total.get()
 
 
-def _table(k: ir.Kernel, quantities: _Quantities) -> None:
+def _table(k: ir.Kernel, quantities: Quantities) -> None:
     """`table[event, quantity]`, all NaN for an invalid event."""
     table, sample = k.output("table", ir.F64), quantities.results[k.index]
     for number in k.range(quantities.length):
@@ -41,7 +41,7 @@ def _table(k: ir.Kernel, quantities: _Quantities) -> None:
         table[place] = ir.where(sample == sample, quantities[number], sample)
 
 
-def _draw(k: ir.Kernel, quantities: _Quantities) -> None:
+def draw(k: ir.Kernel, quantities: Quantities) -> None:
     """The quantity at which the running sum passes `random` x `total`. It is never one that vanishes."""
     total = k.output("total", ir.F64)[k.index] = quantities.total()
     threshold = total * ir.clip(k.input("random", ir.F64)[k.index], 0.0, 1.0)
@@ -53,14 +53,14 @@ def _draw(k: ir.Kernel, quantities: _Quantities) -> None:
     k.output("chosen", ir.I32)[k.index] = chosen.get()
 
 
-def _share(k: ir.Kernel, quantities: _Quantities) -> None:
+def _share(k: ir.Kernel, quantities: Quantities) -> None:
     """The quantity `chosen` over the sum of all."""
     k.output("share", ir.F64)[k.index] = quantities[k.input("chosen", ir.I32)[k.index]] / quantities.total()
 
 
-_KERNELS: dict[str, Callable[[ir.Kernel, _Quantities], None]] = {
+_KERNELS: dict[str, Callable[[ir.Kernel, Quantities], None]] = {
     "table": _table,
-    "draw": _draw,
+    "draw": draw,
     "share": _share,
 }
 
@@ -68,5 +68,5 @@ _KERNELS: dict[str, Callable[[ir.Kernel, _Quantities], None]] = {
 @functools.cache
 def readout(backend: Backend, name: str) -> Launcher:
     k = ir.Kernel(name)
-    _KERNELS[name](k, _Quantities(k))
+    _KERNELS[name](k, Quantities(k))
     return backend.compile(k)

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from partonic_kernels.amplitude.blueprint import (
     FERMION,
@@ -29,11 +29,15 @@ class Skeleton:
     blueprint: Blueprint
     """It has no closings if the process has no diagram."""
     values: tuple[complex, ...]
-    pdg: tuple[int, ...]
+    pdg: tuple[int, ...] = field(compare=False)
     """For each branch, the particle that flows towards its legs."""
     weighted_order: int
     denominator: int
     """Initial spins x initial colours x the factor for identical particles."""
+    places: Mapping[int | str, int] = field(compare=False)
+    """Where the values of each massive particle (by positive PDG code) and coupling (by name) start."""
+    thresholds: Mapping[tuple[int, int, int], bool] = field(compare=False)
+    """For a particle, the legs that it feeds and a margin in widths: whether it can resonate."""
 
 
 def rooted(process: Process, model: Model, widths: str = "auto") -> Skeleton:
@@ -80,6 +84,7 @@ class _Builder:
         self.particles = [model.particles[pdg] for pdg in process.pdg]
         self.values: list[complex] = []
         self.places: dict[int | str, int] = {}
+        self.thresholds: dict[tuple[int, int, int], bool] = {}
         self.rules: dict[Rule, int] = {}
         self.numbers: dict[Tree, int] = {}
 
@@ -118,12 +123,13 @@ class _Builder:
         beams = (1 << len(self.process.incoming)) - 1
         if self.widths == "all" or tree.mask & beams not in (0, beams):
             return self.widths == "all"
+        if self.widths == "s-channel":
+            return True
         fed = tree.mask ^ ((1 << len(self.particles)) - 1) if tree.mask & beams else tree.mask
-        is_external = any(abs(other.pdg) == abs(tree.pdg) for other in self.particles)
-        reach = abs(particle.mass) + (0 if is_external else 10 * particle.width)
-        return (
-            self.widths == "s-channel" or sum(abs(self.particles[leg].mass) for leg in legs_of(fed)) < reach
-        )
+        margin = 0 if any(abs(other.pdg) == abs(tree.pdg) for other in self.particles) else 10
+        least = sum(abs(self.particles[leg].mass) for leg in legs_of(fed))
+        resonates = least < abs(particle.mass) + margin * particle.width
+        return self.thresholds.setdefault((abs(tree.pdg), fed, margin), resonates)
 
     def splitting(self, join: Join) -> Splitting:
         interaction, vertex = join.interaction, join.interaction.vertex
@@ -190,4 +196,6 @@ class _Builder:
             tuple(tree.pdg for tree in trees),
             closed[0].weight if closed else 0,
             averaged * _identical_factor(process.step),
+            self.places,
+            self.thresholds,
         )

@@ -71,5 +71,5 @@ def group_subprocesses(processes: Iterable[Process], model: Model) -> list[Group
     for member in members:
         skeleton = possible.get(member.process)
         if skeleton is not None and skeleton.weighted_order == lowest:
-            groups.setdefault(replace(skeleton, pdg=()), []).append(member)
+            groups.setdefault(skeleton, []).append(member)
     return [Group(group[0].process, tuple(group)) for group in groups.values()]

@@ -17,19 +17,23 @@ from partonic_kernels.ir import Kernel
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
+_CPU = llvm.get_host_cpu_name()
 _FEATURES = llvm.get_host_cpu_features()
+_FEATURE_LIST = _FEATURES.flatten()
 _VECTOR_BITS = 512 if _FEATURES.get("avx512f") else 256
-_TARGET = f"{llvm.get_host_cpu_name()} {_FEATURES.flatten()} {llvm.llvm_version_info}"
+_TARGET = f"{_CPU} {_FEATURE_LIST} {llvm.llvm_version_info}"
 _JIT = llvm.create_lljit_compiler()
 _LIBRARY_NUMBERS = itertools.count()
 
 
-def _compile(source: str) -> bytes:
+def compile_object(source: str, cpu: str = _CPU, features: str = _FEATURE_LIST, name: str = "run") -> bytes:
+    """An object file with the kernel as the function `name`, for this machine's processor or another."""
     machine = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=_FEATURES.flatten(), opt=2, reloc="pic", codemodel="small"
+        cpu=cpu, features=features, opt=2, reloc="pic", codemodel="small"
     )
     module = llvm.parse_assembly(source, llvm.create_context())
     module.verify()
+    module.get_function("run").name = name
     # The graph is already simplified, and LLVM's full pipeline would take several times as long.
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
@@ -39,7 +43,7 @@ def _compile(source: str) -> bytes:
 
 @functools.cache
 def _library(source: str) -> Any:
-    code = cached(_TARGET + source, lambda: _compile(source))
+    code = cached(_TARGET + source, lambda: compile_object(source))
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol("run")
     return builder.link(_JIT, f"kernel{next(_LIBRARY_NUMBERS)}")
 
@@ -47,7 +51,7 @@ def _library(source: str) -> Any:
 class CpuBackend(Backend):
     name = "cpu"
     xp = np
-    description = f"{llvm.get_host_cpu_name()} ({_VECTOR_BITS}-bit vectors)"
+    description = f"{_CPU} ({_VECTOR_BITS}-bit vectors)"
 
     @staticmethod
     def _source(kernel: Kernel) -> str:
