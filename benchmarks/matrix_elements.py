@@ -2,8 +2,8 @@
 
     python benchmarks/matrix_elements.py [--device auto|cpu|cuda] [--cudacpp FOLDER] [TABLE ...]
 
-The tables are rates, start, sizes, layouts, precision and dask; the default is rates. Every rate is checked
-first: against MadGraph's values where tests/data has them, and always against the sum over helicities.
+The tables are rates, start, sizes, layouts, precision, dask and branches; the default is rates. Every rate is
+checked first: against MadGraph's values where tests/data has them, and always against the sum over helicities.
 FOLDER holds cudacpp's standalone builds (`gg_tt.sa` and so on), which are then timed in the same run.
 """
 
@@ -269,13 +269,22 @@ def dask(backend: Backend, _: object) -> None:
     )
 
 
+def branches(backend: Backend, _: object) -> None:
+    """For a profiler: one `select` with constant random numbers, then one with real ones."""
+    for process in list(HEADLINE)[:4]:
+        me = element(process, backend)
+        momenta = events(me, 16_384)
+        for u, v in (backend.xp.zeros((2, len(momenta))), backend.xp.random.random((2, len(momenta)))):
+            me.select(momenta, random_helicity=u, random_colour=v)
+
+
 def _on_device(block: Any, device: str, copies: int) -> Any:
     xp = get_backend(device).xp
     return xp.tile(xp.asarray(block), (copies, 1, 1))
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (start, rates, sizes, layouts, precision, dask)}
+    tables = {table.__name__: table for table in (start, rates, sizes, layouts, precision, dask, branches)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*", default=["rates"])
     parser.add_argument("--device", default="auto")
