@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from partonic.arrays import PDF, histogram, observable
     from partonic.driver import run
+    from partonic.exporting import export
     from partonic.formats.madgraph.importing import import_cards
     from partonic.job import Job
     from partonic.matrix_element import MatrixElement
@@ -28,6 +29,7 @@ __all__ = [
     "MatrixElement",
     "PartonicError",
     "Result",
+    "export",
     "histogram",
     "import_cards",
     "merge",
@@ -45,6 +47,7 @@ _MODULES = {
     "MatrixElement": "partonic.matrix_element",
     "PartonicError": "partonic_kernels.errors",
     "Result": "partonic.result",
+    "export": "partonic.exporting",
     "histogram": "partonic.arrays",
     "import_cards": "partonic.formats.madgraph.importing",
     "merge": "partonic.merging",

@@ -18,6 +18,7 @@ COMMANDS = {
     "merge": ("partonic.commands.merge", "combine finished runs of one job with different seeds"),
     "reweight": ("partonic.commands.reweight", "give existing events weights for other parameter cards"),
     "import": ("partonic.commands.import_cards", "write the job file that MadGraph's cards describe"),
+    "export": ("partonic.commands.export", "build a matrix element as a library for C, C++ and Fortran"),
     "example": ("partonic.commands.example", "print an example job file"),
     "info": ("partonic.commands.info", "show devices, versions, the cache and what is missing"),
 }

@@ -53,13 +53,19 @@ def _particle(species: Species, values: Values) -> Particle:
     )
 
 
+def strong_parameters(definition: Definition, g: float) -> dict[str, float]:
+    """The parameters that stand for the strong coupling, where g_s is `g`."""
+    follows = "aS" in names_in(definition.derived.get("G", "0"))
+    return {"aS": g * g / (4 * math.pi)} | ({"G": g} if follows else {})
+
+
 def _couplings(definition: Definition, given: dict[str, float]) -> tuple[dict[str, Coupling], dict[str, str]]:
     """The couplings that do not vanish, and what is wrong with those that are not supported."""
-    strong = {"aS"} | ({"G"} if "aS" in names_in(definition.derived.get("G", "0")) else set())
-    at = {}
-    for g in (1.0, 2.0, 0.25):  # Powers of two scale without rounding, even through a cancellation.
-        running = {name: g if name == "G" else g * g / (4 * math.pi) for name in strong}
-        at[g] = Values(given | running, definition.derived, definition.functions)
+    strong = strong_parameters(definition, 1.0)
+    at = {  # Powers of two scale without rounding, even through a cancellation.
+        g: Values(given | strong_parameters(definition, g), definition.derived, definition.functions)
+        for g in (1.0, 2.0, 0.25)
+    }
 
     @functools.cache
     def sources(formula: str) -> frozenset[str]:

@@ -11,10 +11,12 @@ from typing import Any
 from partonic_kernels.errors import InputError
 from partonic_kernels.model.definition import Function
 
+CANCELLED = 2e-15
+
 
 def _add(a: complex, b: complex) -> complex:
     """Terms that cancel to within rounding give zero, so that a coupling which vanishes is known to."""
-    return a + b if abs(a + b) > 2e-15 * abs(a) or not cmath.isfinite(a + b) else 0.0
+    return a + b if abs(a + b) > CANCELLED * abs(a) or not cmath.isfinite(a + b) else 0.0
 
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -33,9 +35,9 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_CMATH = "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh phase"
+CMATH = "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh phase"
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(cmath, name) for name in _CMATH.split()},
+    **{name: getattr(cmath, name) for name in CMATH.split()},
     "abs": abs,
     "complex": complex,
     "float": float,
@@ -46,7 +48,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "re": lambda z: z.real,
     "im": lambda z: z.imag,
 }
-_CONSTANTS = {"pi": cmath.pi, "e": cmath.e}
+CONSTANTS = {"pi": cmath.pi, "e": cmath.e}
 
 
 @functools.lru_cache(maxsize=16384)
@@ -128,8 +130,8 @@ class Values:
                 return (all if isinstance(op, ast.And) else any)(map(value, operands))
             case ast.IfExp(test, body, otherwise):
                 return value(body if value(test) else otherwise)
-            case ast.Attribute(ast.Name("cmath" | "math"), name) if name in _CONSTANTS:
-                return _CONSTANTS[name]
+            case ast.Attribute(ast.Name("cmath" | "math"), name) if name in CONSTANTS:
+                return CONSTANTS[name]
             case ast.Attribute(owner, "real" | "imag" as part):
                 return getattr(value(owner), part)
             case ast.Call(ast.Attribute(owner, "conjugate"), []):

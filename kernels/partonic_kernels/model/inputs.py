@@ -14,11 +14,11 @@ from partonic_kernels.model.slha import Key, ParamCard, describe_key, read_param
 
 _log = logging.getLogger("partonic")
 # What spectrum generators record about their own input, and MadGraph's scale for loops.
-_UNUSED_BLOCKS = frozenset({"modsel", "minpar", "extpar", "loop"})
+UNUSED_BLOCKS = frozenset({"modsel", "minpar", "extpar", "loop"})
 # How a restriction card writes the values 0 and 1 of parameters that it leaves free.
 _STAND_INS = {0.000001e-99: 0.0, 9.999999e-1: 1.0}
 _AUTO = "as 'Auto', but widths are read, not computed; give a number in GeV"
-_BOTTOM: tuple[Key, ...] = (("mass", (5,)), ("yukawa", (5,)))
+BOTTOM: tuple[Key, ...] = (("mass", (5,)), ("yukawa", (5,)))
 
 
 def restricted(definition: Definition, name: str | None) -> Definition:
@@ -52,10 +52,10 @@ def resolve_inputs(
     fixed = _keyword_values(definition, keywords)
     if flavours == 5:
         for entry in inputs:
-            if (entry.block, entry.indices) in _BOTTOM and fixed.setdefault(entry.name, 0.0) != 0:
+            if (entry.block, entry.indices) in BOTTOM and fixed.setdefault(entry.name, 0.0) != 0:
                 raise InputError(f"flavours = 5 makes the b quark massless, so {entry.name} cannot be set")
     following = {
-        name: _settled_value(definition, name, fixed) for name, twin in definition.settled.items() if twin
+        name: settled_value(definition, name, fixed) for name, twin in definition.settled.items() if twin
     }
     inputs = _with_values(inputs, _card_values(definition, card, fixed) if card else following | fixed)
     for entry in inputs:
@@ -64,7 +64,7 @@ def resolve_inputs(
     return inputs
 
 
-def _settled_value(definition: Definition, name: str, values: Mapping[str, float]) -> float:
+def settled_value(definition: Definition, name: str, values: Mapping[str, float]) -> float:
     defaults, twin = {entry.name: entry.value for entry in definition.inputs}, definition.settled[name]
     return values[twin] * (defaults[name] / defaults[twin]) if twin and twin in values else defaults[name]
 
@@ -90,28 +90,28 @@ def _keyword_values(definition: Definition, keywords: Mapping[str, float]) -> di
     return values
 
 
+def is_repeated(definition: Definition, settled: Input) -> bool:
+    """MadGraph's cards for a restricted model repeat its masses, widths and twins only for other programs."""
+    is_twin = definition.settled[settled.name] is not None
+    return is_twin or settled.block in ("mass", "decay") or (settled.block, settled.indices) in BOTTOM
+
+
 def _card_values(definition: Definition, card: ParamCard, fixed: Mapping[str, float]) -> dict[str, float]:
     inputs = {entry.name: entry for entry in definition.inputs}
-    blocks = {entry.block for entry in definition.inputs} | {"mass", "decay"} | _UNUSED_BLOCKS
+    blocks = {entry.block for entry in definition.inputs} | {"mass", "decay"} | UNUSED_BLOCKS
     for (block, _), (value, line) in card.entries.items():
         if block not in blocks and value != 0:
             raise InputError(
                 f"{card.source}, line {line}: {unknown(f'block for {definition.name}:', block, blocks)}"
             )
     listed = {name: card.entries.get((entry.block, entry.indices)) for name, entry in inputs.items()}
-    # MadGraph's cards for a restricted model repeat its masses, widths and twins only for other programs.
     is_complete = None not in listed.values()
-    bound = {
-        name
-        for name, twin in definition.settled.items()
-        if not is_complete
-        and (twin or inputs[name].block in ("mass", "decay") or inputs[name][1:3] in _BOTTOM)
-    }
+    bound = {name for name in definition.settled if not is_complete and is_repeated(definition, inputs[name])}
     values = dict(fixed)
     for name in sorted((name for name in inputs if name not in fixed), key=definition.settled.__contains__):
         entry, given = inputs[name], listed[name]
         if name in definition.settled and (given is None or name in bound):
-            values[name] = _settled_value(definition, name, values)
+            values[name] = settled_value(definition, name, values)
             if given and given.value != values[name]:
                 _log.warning(
                     f"{card.source}, line {given.line}: {name} stays {values[name]:g}, as in MadGraph, since "
@@ -134,7 +134,7 @@ def report_unused(card: ParamCard, model: Model) -> None:
     used = {(entry.block, entry.indices) for entry in model.inputs}
     for key, (value, line) in card.entries.items():
         block, indices = key
-        if key in used or block in _UNUSED_BLOCKS:
+        if key in used or block in UNUSED_BLOCKS:
             continue
         particle = model.particles.get(indices[0]) if block in ("mass", "decay") and indices else None
         if particle is None:

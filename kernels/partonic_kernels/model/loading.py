@@ -33,12 +33,7 @@ def load_model(
     """
     if flavours not in (4, 5):
         raise InputError(f"flavours must be 4 or 5, not {flavours!r}")
-    base, *add_ons = locate(model)
-    if restriction is not None:
-        if base.restriction not in (None, restriction):
-            raise InputError(f"two restrictions are named: {base.restriction!r} and {restriction!r}")
-        base = base._replace(restriction=restriction)
-    definition = functools.reduce(combine, map(_definition, (base, *add_ons)))
+    definition = load_definition(model, restriction)
     card = (
         param_card if param_card is None or isinstance(param_card, ParamCard) else read_param_card(param_card)
     )
@@ -48,6 +43,16 @@ def load_model(
     if card:
         report_unused(card, result)
     return result
+
+
+def load_definition(model: str | os.PathLike[str], restriction: str | None = None) -> Definition:
+    """The formulas behind `load_model`'s values."""
+    base, *add_ons = locate(model)
+    if restriction is not None:
+        if base.restriction not in (None, restriction):
+            raise InputError(f"two restrictions are named: {base.restriction!r} and {restriction!r}")
+        base = base._replace(restriction=restriction)
+    return functools.reduce(combine, map(_definition, (base, *add_ons)))
 
 
 def _definition(location: Location) -> Definition:

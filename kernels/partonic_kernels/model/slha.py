@@ -15,7 +15,7 @@ MAX_CARD_BYTES = 16 << 20
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[edq]([+-]?\d+)|([+-]\d{3}))?", re.IGNORECASE | re.ASCII)
 _INTEGER = re.compile(r"[+-]?\d{1,18}", re.ASCII)
 # Blocks that describe a spectrum's origin or hold text. They set no parameter, and need not be numbers.
-_DESCRIPTIVE = ("qnumbers", "spinfo", "dcinfo", "xsection")
+TEXT_BLOCKS = ("qnumbers", "spinfo", "dcinfo", "xsection")
 
 Key = tuple[str, tuple[int, ...]]
 """A block's name in lower case ("decay" for a width) and an entry's indices."""
@@ -77,7 +77,7 @@ def parse_param_card(text: str, source: str) -> ParamCard:
         where = f"{source}, line {number}"
         if words[0] == "block" and len(words) > 1:
             block = words[1]
-            if block not in _DESCRIPTIVE and len(words) > 2 and not words[2].startswith("q"):
+            if block not in TEXT_BLOCKS and len(words) > 2 and not words[2].startswith("q"):
                 raise InputError(f"{where}: unexpected {words[2][:40]!r} after the block's name")
             continue
         if words[0] == "xsection":
@@ -94,7 +94,7 @@ def parse_param_card(text: str, source: str) -> ParamCard:
             continue
         elif block is None:
             raise InputError(f"{where}: expected 'Block' or 'DECAY', not {line.strip()[:40]!r}")
-        if block in _DESCRIPTIVE:
+        if block in TEXT_BLOCKS:
             continue
         *indices, last = words
         value = fortran_number(last)
