@@ -1,7 +1,7 @@
 """One section of a job on one device: from event numbers to the weights of their points."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from partonic_kernels import ir
 from partonic_kernels.amplitude.engine import Engine
 from partonic_kernels.amplitude.process import Process
+from partonic_kernels.amplitude.requests import plan_request
 from partonic_kernels.backends import Backend, Launcher
 from partonic_kernels.sampling import analysis_kernels, luminosity, weights
 from partonic_kernels.sampling.clustering import line_table
@@ -21,6 +22,7 @@ from partonic_kernels.sampling.schedule import batch_points
 from partonic_kernels.sampling.sections import Section
 from partonic_kernels.sampling.setup import Setup
 from partonic_kernels.sampling.variations import Variation
+from partonic_kernels.sampling.warming import warm
 
 PICOBARNS = 0.3893793721e9
 """(hbar c)^2 in GeV^2 pb."""
@@ -33,6 +35,15 @@ class Shared:
         self.setup, self.backend = setup, backend
         self.engine = functools.cache(self._engine)
         self._kernels: dict[Hashable, Launcher] = {}
+        self._warmed: set[tuple[Section, str]] = set()
+
+    def warm(self, sections: Iterable[Section], mode: str) -> None:
+        """Compile the matrix elements of these sections side by side, for a mode of the planner."""
+        cold = [section for section in sections if (section, mode) not in self._warmed]
+        self._warmed.update((section, mode) for section in cold)
+        physics, model = self.setup.physics, self.setup.model
+        options = model, self.backend, physics.widths, physics.precision, True
+        warm((plan_request(s.amplitude, *options)[1]._replace(mode=mode) for s in cold), self.backend)
 
     def _engine(self, process: Process) -> Engine:
         physics, device = self.setup.physics, self.backend.name
@@ -74,7 +85,7 @@ class Integrand:
         self.backend, self.xp, setup = shared.backend, shared.backend.xp, shared.setup
         form, collider, channels = section.form, setup.collider, section.channels
         self.rows = Row.MOMENTA + 4 * (form.incoming + form.legs)
-        self.batch_points = batch_points(self.backend.name, self.rows)
+        self.batch_points = batch_points(self.backend.name, self.rows, form.legs)
         self.engine = shared.engine(section.amplitude)
         unit = 1.0 if form.beam is Beam.DECAY else PICOBARNS
         self._constant = unit * section.weight * (2 if section.mirrored == 0.5 else 1)

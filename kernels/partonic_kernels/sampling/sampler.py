@@ -35,7 +35,8 @@ class Sampler:
 
     def __init__(self, physics: Physics, device: str = "auto") -> None:
         self.setup, self.backend = prepare(physics), get_backend(device)
-        shared = Shared(self.setup, self.backend)
+        self._shared = shared = Shared(self.setup, self.backend)
+        shared.warm(self.setup.sections, "sum")
         self._integrands: dict[int, Integrand] = {}
         """By section, but for those whose amplitude vanishes, as it may with polarised beams."""
         for number, section in enumerate(self.setup.sections):
@@ -132,6 +133,8 @@ class Sampler:
     def events(self, state: State, seed: int, stage: int, kept: Kept) -> EventBatch:
         """Any rows that `unweight` gave, with flavours, helicities, colours and variations."""
         self._load(state)
+        present = np.flatnonzero(np.bincount(kept["section"])).tolist()
+        self._shared.warm((self.setup.sections[number] for number in present), "detail")
         return self._recorder.events(seed, stage, kept)
 
     @functools.cached_property

@@ -153,7 +153,8 @@ class Setup:
         if training.lesson(state.fitted).moment == 3:
             parts = zip(self.sections, np.split(tally.training[1], self.starts[1:-1]), strict=True)
             cubes = np.array([part[section.channels.last_families].sum() for section, part in parts])
-        shares = training.shares(state.shares, tally.sections[1], cubes, 0.01 if done else 0.5 * 0.85**fitted)
+        floor = 0.01 if done else 0.5 * 0.85**fitted
+        shares = training.shares(state.shares, tally.sections[1], cubes, schedule.seconds, floor)
         return State(
             round=state.round + 1,
             next_points=0 if done else schedule.round_points(fitted, passing, shares),

@@ -61,10 +61,15 @@ def adapted(channels: Channels, learned: Vector, sums: Sums, fitted: int) -> Vec
     return np.concatenate([families, grids + _GRID_FLOOR * (channels.prior[count:] - grids)])
 
 
-def shares(old: Vector, squares: Vector, cubes: Vector | None, floor: float) -> Vector:
-    """The sections' shares, from sums of powers of their weights. `floor` is spread evenly."""
+def shares(old: Vector, squares: Vector, cubes: Vector | None, seconds: Vector, floor: float) -> Vector:
+    """The sections' shares of the points, from sums of powers of their weights and the time of a point.
+
+    A cheap section gets more points and so lower weights, which leaves the room above the maximum weight to
+    the costly ones. `floor` is the share of the time that is spread evenly.
+    """
     new = np.sqrt(old * squares) if cubes is None else np.cbrt(old * old * cubes)
-    new = (1 - floor) * new / new.sum() + floor / len(new)
+    times = new * np.sqrt(seconds * np.sqrt(seconds))
+    new = ((1 - floor) * times / times.sum() + floor / len(new)) / seconds
     return np.asarray(new / new.sum())
 
 
