@@ -2,9 +2,9 @@
 
     python benchmarks/matrix_elements.py [--device auto|cpu|cuda] [--cudacpp FOLDER] [TABLE ...]
 
-The tables are rates, start, sizes, layouts, precision, dask and branches; the default is rates. Every rate is
-checked first: against MadGraph's values where tests/data has them, and always against the sum over helicities.
-FOLDER holds cudacpp's standalone builds (`gg_tt.sa` and so on), which are then timed in the same run.
+The tables are rates, start, sizes, layouts, precision, dask and branches; the default is rates. Each rate
+is checked first: against MadGraph's values where tests/data has them, and always against the sum over
+helicities. FOLDER holds cudacpp's standalone builds (`gg_tt.sa` and so on), to be timed in the same run.
 """
 
 import argparse

@@ -76,6 +76,13 @@ def test_pieces_give_the_same_bits(backend, name, monkeypatch):
     np.testing.assert_array_equal(everything(pickle.loads(pickle.dumps(me))), whole)
 
 
+def test_large_host_batch(device):
+    me = element("g g > t t~", device)
+    momenta = me.example_momenta(100)
+    values = me(np.broadcast_to(momenta, (12_000, *momenta.shape)))
+    assert (values == me(momenta)).all()
+
+
 def test_out(backend):
     me, xp = element("g g > t t~", backend.name), backend.xp
     momenta = xp.asarray(me.example_momenta(40))

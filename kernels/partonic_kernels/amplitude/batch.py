@@ -49,6 +49,7 @@ class Batch:
         self.on_host = isinstance(momenta, np.ndarray)
         self.xp = np if self.on_host else backend.xp
         self.is_copied = self.xp is not backend.xp
+        self._unfetched: list[tuple[Any, Any]] = []
         self.shape = momenta.shape[:-2]
         self.size = math.prod(self.shape)
         self.momenta = momenta.reshape(self.size, legs, 4)
@@ -104,8 +105,13 @@ class Batch:
 
     def room(self, result: Any, piece: slice) -> Any:
         """Where a kernel writes a piece of a result, which `fetch` must follow."""
-        return self.backend.xp.empty(result[piece].shape, result.dtype) if self.is_copied else result[piece]
+        if not self.is_copied:
+            return result[piece]
+        room = self.backend.xp.empty(result[piece].shape, result.dtype)
+        self._unfetched.append((room, result[piece]))
+        return room
 
-    def fetch(self, room: Any, result: Any, piece: slice) -> None:
-        if self.is_copied:
-            room.get(out=result[piece])
+    def fetch(self) -> None:
+        while self._unfetched:
+            room, target = self._unfetched.pop()
+            room.get(out=target)

@@ -143,17 +143,19 @@ class Engine:
         if not (isinstance(alpha_s, float) and 0 <= alpha_s <= _STRONGEST):
             alpha_s = batch.per_event(alpha_s, "alpha_s", "fiu", (0, _STRONGEST))
         scale = 1 / self.skeleton.denominator if averaged else 1.0
-        copied = 4 * len(self.masses) * batch.is_copied
-        for piece in batch.pieces(piece_size(evaluator.plan, SCRATCH_BYTES[self.backend.name], copied)):
-            momenta = evaluator.xp.asarray(batch.momenta[piece])
+        room_bytes = SCRATCH_BYTES[self.backend.name] // (4 if batch.is_copied else 1)
+        for piece in batch.pieces(
+            piece_size(evaluator.plan, room_bytes, 4 * len(self.masses) * batch.is_copied)
+        ):
+            momenta = self.backend.to_device(batch.momenta[piece])
+            batch.fetch()  # only now, so that the last piece was computed while this one was copied
             rooms = [batch.room(result, piece) for result in results]
             rows = evaluator.results(
                 momenta, batch.on_device(alpha_s, piece), scale, None if read else rooms[0]
             )
             if read:
                 read(len(momenta), rows, piece, *rooms)
-            for room, result in zip(rooms, results, strict=True):
-                batch.fetch(room, result, piece)
+        batch.fetch()
         if batch.on_host and math.isnan(results[0].sum()):
             explain(batch, self.process, self.model)
 

@@ -96,6 +96,10 @@ class Backend(ABC):
     def load(self, program: Program) -> Launcher: ...
 
     @abstractmethod
+    def to_device(self, array: Any) -> Any:
+        """`array` as an `xp` array, with no copy if it is one."""
+
+    @abstractmethod
     def to_host(self, array: Any) -> NDArray[Any]:
         """`array` as a NumPy array, once the work on the current stream that it awaits is done."""
 

@@ -84,6 +84,9 @@ class CpuBackend(Backend):
 
         return launch
 
+    def to_device(self, array: Any) -> Any:
+        return np.asarray(array)
+
     def to_host(self, array: Any) -> NDArray[Any]:
         return np.asarray(array)
 

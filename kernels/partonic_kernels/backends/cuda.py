@@ -1,5 +1,6 @@
 """The CUDA back end, on CuPy. CuPy is imported only when a GPU is used, so rendering works without one."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from partonic_kernels.backends.base import Backend, Launcher, Program
 from partonic_kernels.ir import Kernel
 
 _NULL = np.uint64(0)
+_THREADED_BYTES, _COPYING_THREADS = 1 << 24, 8
 _PINNED_BYTES = 1 << 20
 """From this size on, a copy to the host goes to page-locked memory, which is several times as fast."""
 
@@ -71,6 +73,17 @@ class CudaBackend(Backend):
             return None if tally is None else tally.sum(axis=0)
 
         return launch
+
+    def to_device(self, array: Any) -> Any:
+        if not isinstance(array, np.ndarray) or array.nbytes < _THREADED_BYTES:
+            return self.xp.asarray(array)
+        import cupyx
+
+        # One core copies far more slowly than the bus does.
+        pinned = cupyx.empty_pinned(array.shape, array.dtype)
+        with ThreadPoolExecutor(_COPYING_THREADS) as pool:
+            list(pool.map(np.copyto, *(np.array_split(whole, _COPYING_THREADS) for whole in (pinned, array))))
+        return self.xp.asarray(pinned, blocking=True)
 
     def to_host(self, array: Any) -> NDArray[Any]:
         if not isinstance(array, self.xp.ndarray) or array.nbytes < _PINNED_BYTES:
