@@ -1,12 +1,14 @@
 """Unweighted events per second through `partonic.run`, written to disk, in steady state.
 
-Two short runs train, compile and find the rate. A run with that training then lasts about `--seconds`, and
-its events are divided by the time of all its event stages: unweighting, writing and joining.
+A short run trains and compiles. Runs with that training then grow until one lasts about `--seconds`, and its
+events are divided by the time of all its event stages: unweighting, writing and joining.
 
 python benchmarks/events.py [CASE ...] [--device cuda] [--seconds 5] [--folder /scratch]
 """
 
 import argparse
+import itertools
+import shutil
 import tempfile
 
 import partonic
@@ -38,9 +40,13 @@ def measure(client, name, arguments):
 
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         first, _ = timed(1000, 1)
-        on_gpu = any("NVIDIA" in model for model in first.summary["hardware"])
-        _, rate = timed(int(2 * floor) if on_gpu else 20_000, 2, first.output)
-        result, rate = timed(min(MOST_EVENTS, int(rate * arguments.seconds)), 3, first.output)
+        count = 10_000
+        for seed in itertools.count(2):
+            result, rate = timed(count, seed, first.output)
+            shutil.rmtree(result.output)
+            if count == MOST_EVENTS or count / rate > 0.6 * arguments.seconds:
+                break
+            count = min(MOST_EVENTS, int(rate * arguments.seconds))
     events, seconds = result.summary["events"], result.summary["seconds"]
     print(f"{process} to {format} on {', '.join(result.summary['hardware'])}")
     print(f"  {rate:.3g} events/s (H100: floor {floor:.0e}, goal {goal:.0e})")

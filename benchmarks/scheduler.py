@@ -9,10 +9,12 @@ import argparse
 import time
 from dataclasses import dataclass
 
+import dask.config
 import numpy as np
 import psutil
 from distributed import Client, LocalCluster
 
+from partonic.cluster import WORKER_CONFIG
 from partonic.dispatch import Dispatcher, Reduction
 from partonic.tree import Ledger
 
@@ -94,5 +96,5 @@ if __name__ == "__main__":
         "threads_per_worker": threads,
         "dashboard_address": "127.0.0.1:0",
     }
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
+    with dask.config.set(WORKER_CONFIG), LocalCluster(**options) as cluster, Client(cluster) as client:
         globals()[arguments.measure](client, arguments)

@@ -21,7 +21,7 @@ ANY_PORT = f"{LOOPBACK}:0"
 """For dashboards. Runs that start together would race for Dask's usual port."""
 MOST_WORKERS = 1024
 
-WORKER_CONFIG = {
+WORKER_CONFIG: dict[str, Any] = {
     # Dask's low threshold would hand every large temporary array back to the system, to be faulted in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     # The profiler takes the interpreter from the thread that feeds the device, a hundred times a second.
@@ -68,7 +68,10 @@ def local_cluster(device: str = "auto", workers: int | None = None) -> Iterator[
     cluster: LocalCluster
     with ExitStack() as stack:
         stack.enter_context(_without_main())
-        stack.enter_context(dask.config.set(WORKER_CONFIG))
+        # By default, a nanny that is restarting its worker 15 s after an earlier death is closed for good.
+        stack.enter_context(
+            dask.config.set(WORKER_CONFIG | {"distributed.deploy.lost-worker-timeout": "365d"})
+        )
         with _deaf_to_ctrl_c():
             if resolve_device(device) == "cuda":
                 from partonic.gpu_cluster import GpuCluster

@@ -10,7 +10,6 @@ import logging
 import queue
 import time
 import uuid
-from collections import Counter
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -18,7 +17,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from dask.task_spec import Task, TaskRef
-from distributed import Client, Future, KilledWorker, get_worker
+from distributed import Client, Future, KilledWorker, LocalCluster, get_worker
 
 from partonic.pace import FAN_IN, Pace, window
 from partonic.tree import Ledger, Merge, Span, merge_subtree
@@ -34,6 +33,7 @@ TICK = 0.25
 """The longest that the driver waits, in seconds, before it reports again."""
 MOST_SUSPECTS = 4
 """This many workers failing in a row means that the job is at fault, not their devices."""
+MOST_CRASHES = 3
 
 
 class Timing(NamedTuple):
@@ -113,8 +113,8 @@ class Dispatcher:
         self._trials: set[str] = set()
         """Graphs sent past the suspects: if one succeeds, the fault was theirs."""
         self._fan_in = FAN_IN
-        self._crashes: Counter[object] = Counter()
-        """How often each piece of work took its workers down, since the last success."""
+        self._crashes = 0
+        """Graphs that took down several workers in turn, since the last success."""
 
     def call(self, name: str, function: Callable[..., T], *arguments: Any) -> T:
         """`function(*arguments)` on some worker."""
@@ -124,7 +124,7 @@ class Dispatcher:
                 self._submit([Task(key, _guarded, function, *arguments)])
                 while (outcome := self._next()) is None:
                     self._tick([])
-                if self._succeeded(outcome, name):
+                if self._succeeded(outcome):
                     return outcome.value  # type: ignore[no-any-return]
         finally:
             self._release()
@@ -157,7 +157,7 @@ class Dispatcher:
                 outcome = self._next()
                 while outcome is not None:
                     block = blocks.pop(outcome.key)
-                    if self._succeeded(outcome, block.start):
+                    if self._succeeded(outcome):
                         ledger = ledger.add(block, outcome.value[0], reduction.merge)
                         timings += outcome.value[1]
                     outcome = self._next(wait=False)
@@ -237,13 +237,17 @@ class Dispatcher:
             if threads is None:
                 raise PartonicError(_LOST)
             self.threads, self._counted = threads, time.monotonic()
+            cluster = self.client.cluster
+            if isinstance(cluster, LocalCluster) and cluster.worker_spec and not (threads or cluster.workers):
+                # Dask gives up on a worker that restarts at the wrong moment, and none would ever come.
+                cluster.scale(len(cluster.worker_spec))
         return self.threads
 
-    def _succeeded(self, outcome: _Outcome, work: object) -> bool:
+    def _succeeded(self, outcome: _Outcome) -> bool:
         """Whether `outcome` has a value, or the work needs another try. Raises if that is hopeless."""
         match outcome.error:
             case None:
-                self._crashes.clear()
+                self._crashes = 0
                 if outcome.key in self._trials:
                     self._retire_suspects()
                 return True
@@ -255,8 +259,8 @@ class Dispatcher:
             case KilledWorker():
                 # Workers may just be short-lived, and then each task's result should be fetched at once.
                 self._fan_in = 1
-                self._crashes[work] += 1
-                if self._crashes[work] > 1:
+                self._crashes += 1
+                if self._crashes >= MOST_CRASHES:
                     raise PartonicError(
                         "workers keep dying on this job, perhaps for lack of memory; see their logs"
                     )

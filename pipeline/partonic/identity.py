@@ -124,6 +124,7 @@ def physics_of(job: Job) -> physics.Physics:
         beams=physics.Beams(**dict(job.beams)),
         renormalisation=job.scales.renormalisation,
         factorisation=job.scales.factorisation,
+        running_alpha_s=job.scales.running_alpha_s,
         cuts=job.cuts,
         cut_decays=job.cut_decays,
         resonance_window=job.resonance_window,

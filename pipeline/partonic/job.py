@@ -112,6 +112,7 @@ class Beams(Table):
 class Scales(Table):
     renormalisation: Scale = "HT/2"
     factorisation: Scale = "HT/2"
+    running_alpha_s: bool = False
 
 
 class Integration(Table):

@@ -25,13 +25,12 @@ class Pace:
 
     def task_chunks(self, left: int, threads: int, elapsed: float) -> int:
         """Chunks for a task with `left` chunks still to hand out, `elapsed` seconds into a stage."""
-        seconds = min(
-            LONGEST, max(SHORTEST if self.timings else 0, threads / TASKS_PER_SECOND, elapsed / 200)
-        )
-        chunks = seconds / max(statistics.median(self.timings or [CHUNK_GUESS]), 1e-6)
+        chunk_seconds = max(statistics.median(self.timings or [CHUNK_GUESS]), 1e-6)
+        paced = min(LONGEST, threads / TASKS_PER_SECOND)
+        seconds = min(LONGEST, max(SHORTEST, paced, elapsed / 200)) if self.timings else paced
         # Tasks shrink towards the end, so that all workers finish together.
-        chunks = max(chunks / 4, min(chunks, left / (2 * max(threads, 1))))
-        return power_of_two(min(chunks, self.most_chunks))
+        seconds = max(seconds / 4, paced / 2, min(seconds, left * chunk_seconds / (2 * max(threads, 1))))
+        return power_of_two(min(seconds / chunk_seconds, self.most_chunks))
 
 
 def window(threads: int) -> int:

@@ -105,4 +105,4 @@ def test_tasks_grow_with_the_cluster_and_shrink_at_the_end():
     pace.timings.append(0.05)
     assert pace.task_chunks(left=10**9, threads=1, elapsed=0) == 4
     assert pace.task_chunks(left=10**9, threads=1000, elapsed=0) == 64
-    assert pace.task_chunks(left=1000, threads=1000, elapsed=0) == 16
+    assert pace.task_chunks(left=1000, threads=1000, elapsed=0) == 32

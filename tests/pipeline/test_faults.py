@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import dask.config
 import pytest
 from distributed import Client, LocalCluster
 
@@ -68,7 +69,13 @@ def test_workers_that_live_for_seconds(undisturbed, device, tmp_path):
     job, expected = undisturbed
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     options |= {"lifetime": "5s", "lifetime_restart": True}
-    with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    # With this, Dask closes the nanny during its worker's first restart.
+    impatient = dask.config.set({"distributed.deploy.lost-worker-timeout": "50ms"})
+    with (
+        impatient,
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
         assert bits(run(job, client, tmp_path, device=device)) == expected
         assert any(event["action"] == "remove-worker" for _, event in client.get_events("all"))
 
