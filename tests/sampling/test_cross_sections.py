@@ -24,12 +24,6 @@ PDF_DIFFERENCE = 8e-4
 """MadGraph's interpolation of the PDF against LHAPDF's: see docs/validation.md."""
 
 
-def madgraph_alpha_s_ratio(run):
-    """The square of its two-loop alpha_s over the set's own, at the scales that its events recorded."""
-    scales, values = np.array([[row["scale"], row["alpha_s"]] for row in run["alpha_s_in_events"]]).T
-    return lambda q: np.interp(np.log(q), np.log(scales), (values / partonic.PDF().alphasQ(scales)) ** 2)
-
-
 @pytest.mark.parametrize("name", [name for name in RUNS if name not in ("pp_ttx_ht2", "gg_ttxgg")])
 def test_cross_sections_equal_madgraphs(device, name):
     run, tally = RUNS[name], trained(reference_job(name), device).sample(400_000)
@@ -45,11 +39,15 @@ def test_cross_sections_equal_madgraphs(device, name):
 
 
 def test_a_running_scale_differs_from_madgraph_by_its_alpha_s_alone(device):
-    run, edges = RUNS["pp_ttx_ht2"], np.geomspace(173, 6500, 60)
-    physics = dataclasses.replace(reference_job("pp_ttx_ht2"), histograms=(histogram("HT/2", edges),))
-    by_scale = trained(physics, device).sample(400_000).histogram("HT/2")[0][1:-1]
-    converted = by_scale @ madgraph_alpha_s_ratio(run)(np.sqrt(edges[1:] * edges[:-1]))
-    assert converted == pytest.approx(run["quadrature_pb"], rel=PDF_DIFFERENCE)
+    tally = trained(reference_job("pp_ttx_ht2", running_alpha_s=True), device).sample(400_000)
+    assert tally.cross_section == pytest.approx(RUNS["pp_ttx_ht2"]["quadrature_pb"], rel=PDF_DIFFERENCE)
+
+
+def test_without_a_pdf_alpha_s_runs_from_the_cards_value(device):
+    for row in RUNS["pp_ttx_ht2"]["alpha_s_in_events"][::3]:
+        options = {"running_alpha_s": True, "renormalisation": row["scale"], "parameters": (("aS", 0.13),)}
+        events = trained(job("e+ e- > u u~", energy=(100.0, 100.0), **options), device).events(1)
+        assert events.alpha_s[0] == pytest.approx(row["alpha_s"], rel=2e-4)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from partonic_kernels.analysis.event import Event
 from partonic_kernels.analysis.formulas import Formula
 from partonic_kernels.analysis.particles import FinalState
 from partonic_kernels.ir import BOOL, F64, Scalar
-from partonic_kernels.sampling.clustering import Clustering, Scales
+from partonic_kernels.sampling.clustering import Clustering, Diagrams, Scales
 from partonic_kernels.sampling.physics import Histogram, Physics
 from partonic_kernels.sampling.points import Points, Row
 
@@ -40,7 +40,7 @@ def cuts_and_scales(
     k = ir.Kernel("cuts_and_scales")
     points = Points(k, writable=True)
     event, boost = lab_event(k, points, final_state), points.boost
-    inside, lines = boost != 0, k.input("lines", F64)
+    inside, lines, diagrams = boost != 0, k.input("lines", F64), Diagrams(k)
     for cut in physics.cuts:
         inside &= formulas.passes(cut, event, physics.cut_decays)
     for mask, *ends in windows:
@@ -52,7 +52,7 @@ def cuts_and_scales(
         masses = (*final_state.beam_masses, *final_state.masses)
         if not hadronic:
             return Scales(*3 * [ir.sqrt(event.shat)])
-        return Clustering(k, points, masses, lines).scales()
+        return Clustering(k, points, masses, lines, diagrams).scales()
 
     def set_scale(row: Row, scale: float | Formula) -> None:
         own = replace(event, clustering=lambda: clustered()[row - Row.RENORMALISATION])

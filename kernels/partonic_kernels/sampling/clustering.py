@@ -3,8 +3,8 @@
 Legs are joined pair by pair, the closest first, wherever a diagram has a propagator for the pair. Each beam
 then has two scales: that of the vertex where its line stops being a light parton that emits jets, and that of
 the vertex where it loses its colour. A beam's factorisation scale is their geometric mean, and the
-renormalisation scale is that of all four. MadGraph also consults its current integration channel, for which
-resonances count and how many legs are jets. Here the scales are a function of the momenta alone.
+renormalisation scale is that of all four. Where diagrams differ in how many legs are jets, one of them
+guides the clustering (see `clustering_guide`), so the scales are not a function of the momenta alone.
 """
 
 import math
@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 
 from partonic_kernels import ir
 from partonic_kernels.analysis.momentum import Momentum
-from partonic_kernels.ir import BOOL, F64, I32, Scalar
+from partonic_kernels.ir import BOOL, F64, I32, U32, Scalar
 from partonic_kernels.model.model import Model, Particle
+from partonic_kernels.sampling.clustering_guide import MOST_WORDS
+from partonic_kernels.sampling.jet_counts import is_jet
 from partonic_kernels.sampling.points import Points
 from partonic_kernels.sampling.resonances import WINDOW, Resonances
 from partonic_kernels.sampling.sections import Section
@@ -38,7 +40,7 @@ def line_table(section: Section, model: Model) -> NDArray[np.float64]:
     """For each set of legs, incoming ones included: its kind of line, then poles and their reach in mass."""
 
     def kind(particle: Particle) -> int:
-        return _COLOURLESS if particle.colour == 1 else _HEAVY if particle.mass else _JET
+        return _JET if is_jet(particle) else _COLOURLESS if particle.colour == 1 else _HEAVY
 
     pdg, beams = section.process.pdg, section.form.incoming
     table = np.zeros((1 << len(pdg), _WIDTH))
@@ -93,11 +95,51 @@ def _combination(a: Momentum, factor: Scalar, b: Momentum, scale: Scalar = 1.0) 
     return Momentum(*((a[c] + factor * b[c]) * scale for c in range(4)))
 
 
+class Diagrams:
+    """Those that have all the lines of a clustering so far. It declares the arguments of a `Guide`."""
+
+    def __init__(self, k: ir.Kernel) -> None:
+        self.k, self.words, self.guides = k, k.scalar("words", I32), k.input("guides", I32)
+        self.having, self.alike = k.input("having", U32), k.input("alike", U32)
+
+    def start(self) -> None:
+        self.left, self.guide = self.k.local(MOST_WORDS, U32), self.k.variable(0, I32)
+        with self.k.when(self.words > 0):
+            self.guide.set(self.guides[self.k.index])
+        for word in self.k.range(self.words):
+            self.left[word] = 0xFFFFFFFF
+
+    def keep_guide_alone(self) -> None:
+        guide = self.guide.get()
+        bit = self.k.constant(1, U32) << ir.cast(guide & 31, U32)
+        for word in self.k.range(self.words):
+            self.left[word] = ir.where(word == guide >> 5, bit, 0)
+
+    def take(self, mask: Scalar) -> None:
+        for word in self.k.range(self.words):
+            self.left[word] = self.left[word] & self.having[mask * self.words + word]
+
+    def have(self, mask: Scalar) -> ir.Value:
+        return self._any(self.having, mask)
+
+    def agree_with_guide(self) -> ir.Value:
+        return self._any(self.alike, self.guide.get())
+
+    def _any(self, sets: ir.Array, row: Scalar) -> ir.Value:
+        found = self.k.variable(self.words == 0, BOOL)
+        for word in self.k.range(self.words):
+            found.set(found.get() | ((self.left[word] & sets[row * self.words + word]) != 0))
+        return found.get()
+
+
 class Clustering:
     """Of the points of a hadron collision with these `masses`, by the `lines` of `line_table`."""
 
-    def __init__(self, k: ir.Kernel, points: Points, masses: tuple[float, ...], lines: ir.Array) -> None:
-        self.k, self.lines, self.count = k, lines, len(masses)
+    def __init__(
+        self, k: ir.Kernel, points: Points, masses: tuple[float, ...], lines: ir.Array, diagrams: Diagrams
+    ) -> None:
+        self.k, self.points, self.lines, self.diagrams, self.count = k, points, lines, diagrams, len(masses)
+        self.leg_masses = k.table(masses, F64)
         self.momenta, self.frames = _Vectors(k, self.count), _Vectors(k, 4)
         """The frames are the current one, and then the one before it."""
         self.masks, self.jets = k.local(self.count, I32), k.local(self.count, I32)
@@ -105,10 +147,12 @@ class Clustering:
         """Squared masses as far as the distance counts them, and the squared scale of each vertex."""
         self.first, self.last, self.central, self.kinds = (k.local(2, I32) for _ in range(4))
         """For each beam, the numbers of three vertices, and the least kind that its line has been of."""
-        table = k.table(masses, F64)
+
+    def start(self) -> None:
         for leg in range(self.count):
-            self.momenta[leg], self.masks[leg] = Momentum(*points.momentum(leg)), 1 << leg
-            self.masses[leg], self.jets[leg] = table[leg] ** 2, ir.cast(self.kind(1 << leg) == _JET, I32)
+            self.momenta[leg], self.masks[leg] = Momentum(*self.points.momentum(leg)), 1 << leg
+            self.masses[leg] = self.leg_masses[leg] ** 2
+            self.jets[leg] = ir.cast(self.kind(1 << leg) == _JET, I32)
         for side in range(2):
             self.frames[2 * side], self.frames[2 * side + 1] = Momentum(1.0, 0, 0, 0), Momentum(0, 0, 0, 1.0)
             self.first[side] = self.last[side] = self.central[side] = -1
@@ -121,6 +165,17 @@ class Clustering:
         return _Frame(self.frames[2 * age], self.frames[2 * age + 1])
 
     def scales(self) -> Scales:
+        k, done = self.k, self.k.variable(False, BOOL)
+        self.diagrams.start()
+        for _ in k.range(2):
+            with k.when(~done.get()):
+                self.start()
+                self.join_all()
+                done.set(self.diagrams.agree_with_guide())
+                self.diagrams.keep_guide_alone()
+        return self.means(self.count - 3)
+
+    def join_all(self) -> None:
         k, final = self.k, self.count - 3
         timelike, pair = k.variable(False, BOOL), k.variable(0.0)
         for step in k.range(final):
@@ -135,6 +190,7 @@ class Clustering:
                 )
             )
             timelike.set(a >= 2)
+            self.diagrams.take(mask)
             self.vertices[step] = frame.mt2(self.momenta[b])
             self.momenta[a] = _combination(self.momenta[a], ir.where(a < 2, -1.0, 1.0), self.momenta[b])
             self.masses[a] = ir.where(resonant, distance, ir.maximum(self.masses[a], self.masses[b]))
@@ -150,7 +206,6 @@ class Clustering:
         rest = self.frame(ir.where(timelike.get(), 1, 0)).mt2(self.momenta[0] + self.momenta[1])
         strong = timelike.get() & (pair.get() > 4) & (self.last[0] == final) & (self.last[1] == final)
         self.vertices[final] = ir.where(strong, pair.get(), rest)
-        return self.means(final)
 
     def closest(self) -> tuple[Scalar, Scalar, Scalar, Scalar]:
         """The places of the closest pair, its distance and whether it is a resonance."""
@@ -172,7 +227,8 @@ class Clustering:
                     )
                     distance = ir.where(a < 2, to_beam, ir.where(resonant, s, apart))
                     # A pair that no diagram has is taken only if there is no other.
-                    distance = ir.where((self.kind(mask) != _ABSENT) & (distance < 1e100), distance, 1e100)
+                    exists = (self.kind(mask) != _ABSENT) & self.diagrams.have(mask)
+                    distance = ir.where(exists & (distance < 1e100), distance, 1e100)
                     closer = distance < best[2].get()
                     for variable, value in zip(best, (a, b, distance, resonant), strict=True):
                         variable.set(ir.where(closer, value, variable.get()))

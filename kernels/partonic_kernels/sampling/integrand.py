@@ -14,6 +14,7 @@ from partonic_kernels.amplitude.requests import plan_request
 from partonic_kernels.backends import Backend, Launcher
 from partonic_kernels.sampling import analysis_kernels, luminosity, weights
 from partonic_kernels.sampling.clustering import line_table
+from partonic_kernels.sampling.clustering_guide import UNGUIDED, Guide
 from partonic_kernels.sampling.phase_space.density import compile_density
 from partonic_kernels.sampling.phase_space.generator import compile_generator, path_rows
 from partonic_kernels.sampling.phase_space.tables import Beam
@@ -105,17 +106,23 @@ class Integrand:
             compile_density(self.backend, form),
         )
         self._lines = self.xp.asarray(line_table(section, setup.model)) if setup.clusters else None
+        self._guide = Guide.of(self.engine) if setup.clusters and form.beam is Beam.HADRONIC else None
         self._signature = section.final_state.signature()
         options = setup.physics, section.final_state, form.beam is Beam.HADRONIC, section.windows
         self._cuts = shared.kernel(
             ("cuts", self._signature), lambda: analysis_kernels.cuts_and_scales(*options)[0]
         )
         trace = functools.partial(
-            luminosity.luminosity_kernel, setup.pdfs, setup.flavours, setup.model.alpha_s, setup.clusters
+            luminosity.luminosity_kernel,
+            setup.pdfs,
+            setup.flavours,
+            setup.couplings(setup.pdfs),
+            setup.clusters,
         )
         self._luminosity = shared.kernel("luminosity", trace)
         # Without cuts nearly every point counts, and sorting out the rest does not pay on a GPU.
         self._sorts = bool(setup.physics.cuts or section.windows) or form.legs > 3 or self.xp is np
+        self._sorts |= self._guide is not None
 
     def load(self, learned: NDArray[np.float64], share: float) -> None:
         arrays = self.section.channels.arrays(learned)
@@ -129,13 +136,30 @@ class Integrand:
         if not self._sorts:
             return Batch(points, None, path)
         columns = xp.flatnonzero(inside)
-        return Batch(
-            points.take(columns, axis=1), columns, None if path is None else path.take(columns, axis=1)
-        )
+        points = points.take(columns, axis=1)
+        if self._guide and len(columns):
+            self._follow(self._guide, points, seed, stage, columns.astype(np.uint64) + np.uint64(start))
+        return Batch(points, columns, None if path is None else path.take(columns, axis=1))
 
     def replay(self, seed: int, stage: int, numbers: Any) -> Any:
         """The points of these event numbers."""
-        return self._points(seed, stage, 0, len(numbers), numbers, None)[0]
+        points = self._points(seed, stage, 0, len(numbers), numbers, None)[0]
+        if self._guide:
+            self._follow(self._guide, points, seed, stage, numbers)
+        return points
+
+    def draws(self, seed: int, stage: int, numbers: Any) -> Any:
+        """Rows of random numbers: for flavours, helicities, colour flows and the guide of a clustering."""
+        out = self.xp.empty((4, len(numbers)))
+        weights.compile_draws(self.backend)(len(numbers), numbers=numbers, draws=out, seed=seed, stage=stage)
+        return out
+
+    def _follow(self, guide: Guide, points: Any, seed: int, stage: int, numbers: Any) -> None:
+        """Set the scales anew, now that the points are known to be worth their diagrams' amplitudes."""
+        guided = guide.arguments(points, self.draws(seed, stage, numbers)[3])
+        self._cuts(
+            len(numbers), points=points, inside=self.xp.empty(len(numbers), bool), lines=self._lines, **guided
+        )
 
     def _points(
         self, seed: int, stage: int, start: int, size: int, numbers: Any, path: Any
@@ -155,7 +179,7 @@ class Integrand:
             mirrored=self.section.mirrored,
             **self._tables,
         )
-        self._cuts(size, points=points, inside=inside, lines=self._lines)
+        self._cuts(size, points=points, inside=inside, lines=self._lines, **UNGUIDED)
         return points, inside
 
     def luminosity(

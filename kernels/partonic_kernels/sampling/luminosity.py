@@ -11,7 +11,7 @@ from partonic_kernels.ir import F64, I32, Scalar
 from partonic_kernels.sampling.collider import Collider
 from partonic_kernels.sampling.pdf.coupling import alpha_s
 from partonic_kernels.sampling.pdf.densities import Densities, Point
-from partonic_kernels.sampling.pdf.files import Member
+from partonic_kernels.sampling.pdf.files import Info, Member
 from partonic_kernels.sampling.points import Points, Row, place
 from partonic_kernels.sampling.sections import Section
 
@@ -52,10 +52,14 @@ def member_tables(section: Section, collider: Collider, flavours: Sequence[int],
 
 
 def luminosity_kernel(
-    members: Sequence[Member], flavours: Sequence[int], fixed_alpha_s: float, two_scales: bool = False
+    members: Sequence[Member],
+    flavours: Sequence[int],
+    couplings: Sequence[Info] | float,
+    two_scales: bool = False,
 ) -> ir.Kernel:
     """For PDF `members[pdf]`, at the points' scales times `renormalisation` and `factorisation`.
 
+    `couplings` is a fixed alpha_s, or describes that of each member.
     To choose a subprocess, `random` is uniform in (0, 1) and has the sign that its densities must have.
     """
     k = ir.Kernel("luminosity")
@@ -97,11 +101,10 @@ def luminosity_kernel(
         total.set(total.get() + (value := term(row)))
         size.set(size.get() + ir.fabs(value))
     out, random = k.output("luminosity", F64), k.input("random", F64)
-    infos = [member.info for member in members]
     coupling = (
-        alpha_s(k, infos, pdf, squared(Row.RENORMALISATION, factors[0]))
-        if infos
-        else k.table([fixed_alpha_s], F64)[0]
+        alpha_s(k, couplings, pdf, squared(Row.RENORMALISATION, factors[0]))
+        if isinstance(couplings, Sequence)
+        else k.table([couplings], F64)[0]
     )
     usable = (coupling >= 0) & (coupling < _STRONGEST)
     out[place(k, SUM)], out[place(k, ALPHA_S)] = total.get(), ir.where(usable, coupling, 1.0)

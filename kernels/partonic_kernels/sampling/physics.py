@@ -58,6 +58,8 @@ class Physics:
     """Not used by a decay, 1 -> n."""
     renormalisation: float | Formula = "HT/2"
     factorisation: float | Formula = "HT/2"
+    running_alpha_s: bool = False
+    """Whether alpha_s runs as in MadGraph: at two loops, from the PDF set's value at M_Z, or the card's."""
     cuts: tuple[Formula, ...] = ()
     cut_decays: bool = True
     """Whether cut expressions apply to the products of a decay chain."""

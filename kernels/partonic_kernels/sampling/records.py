@@ -10,11 +10,11 @@ import numpy as np
 from partonic_kernels import ir
 from partonic_kernels.analysis.momentum import Momentum
 from partonic_kernels.backends import Backend, Launcher
-from partonic_kernels.ir import F64, I32, I64, U64, Scalar
-from partonic_kernels.sampling import luminosity, random
+from partonic_kernels.ir import F64, I32, I64, Scalar
+from partonic_kernels.sampling import luminosity
 from partonic_kernels.sampling.events import EventBatch, Kept
 from partonic_kernels.sampling.integrand import Evaluated, Integrand
-from partonic_kernels.sampling.points import Points, Row, momenta, place
+from partonic_kernels.sampling.points import Points, Row, momenta
 from partonic_kernels.sampling.resonances import OPEN, WINDOW, Resonances
 from partonic_kernels.sampling.setup import Setup
 
@@ -115,12 +115,8 @@ class Recorder:
         self, integrand: Integrand, seed: int, stage: int, numbers: Any, weight: Any
     ) -> tuple[Any, dict[str, Any], Evaluated]:
         xp, size = integrand.xp, len(numbers)
-        points, draws, member = (
-            integrand.replay(seed, stage, numbers),
-            xp.empty((3, size)),
-            xp.empty(size, np.int32),
-        )
-        _compile_draws(self._backend)(size, numbers=numbers, draws=draws, seed=seed, stage=stage)
+        points, member = integrand.replay(seed, stage, numbers), xp.empty(size, np.int32)
+        draws = integrand.draws(seed, stage, numbers)
         sums = integrand.luminosity(points, chosen=member, random=xp.copysign(draws[0], weight))
         if self._setup.variations:
             sums = integrand.luminosity(points, chosen=member)
@@ -135,17 +131,6 @@ class Recorder:
             {"member": member, "helicity": helicity, "flow": flow},
             Evaluated(points, None, selection.me2, sums),
         )
-
-
-@functools.lru_cache(maxsize=8)
-def _compile_draws(backend: Backend) -> Launcher:
-    k = ir.Kernel("selection_draws")
-    draws = k.output("draws", F64)
-    for row, number in enumerate(
-        random.Stream(k, k.input("numbers", U64)[k.index]).draw(random.SELECTION)[:3]
-    ):
-        draws[place(k, row)] = number
-    return backend.compile(k)
 
 
 @functools.lru_cache(maxsize=32)

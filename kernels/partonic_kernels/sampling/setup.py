@@ -13,7 +13,8 @@ from partonic_kernels.model import load_model
 from partonic_kernels.sampling import analysis_kernels, luminosity, training
 from partonic_kernels.sampling.collider import PROTON, collider
 from partonic_kernels.sampling.divergences import check_finite
-from partonic_kernels.sampling.pdf.files import Member, locate, read_info, read_members
+from partonic_kernels.sampling.pdf.coupling import two_loop
+from partonic_kernels.sampling.pdf.files import Info, Member, locate, read_info, read_members
 from partonic_kernels.sampling.phase_space.tables import Beam
 from partonic_kernels.sampling.physics import Physics
 from partonic_kernels.sampling.schedule import ROUNDS, Schedule
@@ -106,7 +107,17 @@ class Setup:
         for code in self.flavours:
             if code not in self.pdfs[0].flavours:
                 raise InputError(f"the PDF set {beams.pdf} has no {self.model.particles[code].name} density")
-        luminosity.luminosity_kernel(self.pdfs[:1], self.flavours[:1], self.model.alpha_s)
+        luminosity.luminosity_kernel(self.pdfs[:1], self.flavours[:1], self.couplings(self.pdfs[:1]))
+
+    def couplings(self, members: list[Member]) -> list[Info] | float:
+        """What describes the alpha_s of each PDF member, or its value if it does not run."""
+        if self.physics.running_alpha_s:
+            return [
+                *map(
+                    two_loop, [member.info.number("AlphaS_MZ") for member in members] or [self.model.alpha_s]
+                )
+            ]
+        return [member.info for member in members] or self.model.alpha_s
 
     def chunk_points(self, device: str) -> int:
         """A power of two that takes about 50 ms, or more with many sections."""

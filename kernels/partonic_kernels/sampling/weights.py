@@ -69,3 +69,13 @@ def compile_acceptance(backend: Backend) -> Launcher:
     out[place(k, 0)] = ir.where(2 * size * for_sign < size + weight, kept, -kept)
     out[place(k, 1)] = key[0] + key[1] * 2.0**-32
     return backend.compile(k)
+
+
+@functools.lru_cache(maxsize=8)
+def compile_draws(backend: Backend) -> Launcher:
+    """Writes the four rows of random numbers with which the events `numbers` make their discrete choices."""
+    k = ir.Kernel("selection_draws")
+    draws, stream = k.output("draws", F64), random.Stream(k, k.input("numbers", U64)[k.index])
+    for row, number in enumerate(stream.draw(random.SELECTION)):
+        draws[place(k, row)] = number
+    return backend.compile(k)

@@ -1,5 +1,6 @@
 """alpha_s(Q) in a kernel, for LHAPDF's three types: "ipol", "ode" and "analytic"."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -25,6 +26,18 @@ def alpha_s(k: ir.Kernel, members: Sequence[Info], member: Scalar, q2: Scalar) -
     if any(not np.array_equal(knots, curves[0][0]) for knots, _ in curves):
         raise InputError(f"the members of {members[0].source} differ in their alpha_s knots")
     return _interpolated(k, curves[0][0], np.array([values for _, values in curves]), member, q2)
+
+
+@functools.lru_cache(maxsize=256)
+def two_loop(at_z_mass: float) -> Info:
+    """The coupling that MadGraph uses without LHAPDF: at most five flavours, and no step at a threshold."""
+    masses = {"MDown": 0, "MUp": 0, "MStrange": 0, "MCharm": 1.42, "MBottom": 4.7, "MTop": 173}
+    entries = {"AlphaS_OrderQCD": 2, "MZ": 91.188, "AlphaS_MZ": at_z_mass, **masses}
+    source = f"alpha_s(M_Z) = {at_z_mass}"
+    q2, values = Running(Info(source, entries | {"AlphaS_Qs": np.geomspace(0.9, 1e7, 400).tolist()})).solve()
+    return Info(
+        source, {"AlphaS_Type": "ipol", "AlphaS_Qs": np.sqrt(q2).tolist(), "AlphaS_Vals": values.tolist()}
+    )
 
 
 def _listed(info: Info) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
