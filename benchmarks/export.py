@@ -84,10 +84,9 @@ def main():
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
     backend = get_backend(arguments.device)
+    print(backend.description)
     own = [f"sm_{backend.device.compute_capability}"] if backend.name == "cuda" else []
-    print(
-        f"{backend.description}\n{'process':18}{'call':8}{'events':>9}{'library/s':>12}{'engine/s':>12}   ratio"
-    )
+    print(f"{'process':18}{'call':8}{'events':>9}{'library/s':>12}{'engine/s':>12}   ratio")
     with tempfile.TemporaryDirectory() as folder:
         for process in arguments.processes:
             path = partonic.export(process, folder, device=backend.name, architectures=own, diagrams=False)

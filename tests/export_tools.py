@@ -1,4 +1,4 @@
-"""A host program for exported libraries, in ctypes. The numbers of the keys are those of madspace's umami.h."""
+"""A host program for exported libraries, in ctypes. Its keys are numbered as in madspace's umami.h."""
 
 import ctypes
 import functools

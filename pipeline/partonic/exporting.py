@@ -47,8 +47,8 @@ def export(
     """Build a shared library with MadGraph7's UMAMI C interface, and return its path.
 
     `output` is a folder, or the library's own path if it ends in ".so". Beside the library go a C header, a
-    Fortran module, the parameter card, and a JSON file that says what each index stands for. `device` is "cpu",
-    "cuda" (which needs no GPU here) or "auto", and `architectures` are such as "x86-64-v3" or "sm_90".
+    Fortran module, the parameter card, and a JSON file that says what each index stands for. `device` is
+    "cpu", "cuda" (which needs no GPU here) or "auto"; `architectures` are such as "x86-64-v3" or "sm_90".
     `diagrams=False` leaves out the outputs for diagrams, which saves time. The rest is as in `MatrixElement`.
     """
     if device not in ("auto", "cpu", "cuda"):

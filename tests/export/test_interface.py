@@ -5,6 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import partonic
 from amplitude_tools import DATA, element, reference
 from export_tools import (
     ERROR,
@@ -17,11 +22,6 @@ from export_tools import (
     exported,
     needs_compiler,
 )
-from hypothesis import given
-from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
-
-import partonic
 from partonic.cli import main
 from partonic_kernels.backends import gpu_present
 
@@ -91,7 +91,7 @@ def test_metadata_and_the_description(path, engine, device):
 @given(offset=st.integers(0, 40), count=st.integers(0, 37))
 def test_touches_only_the_events_asked_for(path, engine, offset, count):
     handle, momenta, inputs = Handle(path), engine.example_momenta(77), randoms(77)
-    parts = handle(momenta, EVERYTHING, offset, count, **inputs) + [handle(momenta, "me2", offset, count)]
+    parts = [*handle(momenta, EVERYTHING, offset, count, **inputs), handle(momenta, "me2", offset, count)]
     for part, whole in zip(parts, [*handle(momenta, EVERYTHING, **inputs), handle(momenta)], strict=True):
         whole[:offset] = whole[offset + count :] = -7
         assert_array_equal(part, whole)

@@ -1,1 +1,1 @@
-"""Shared libraries with MadGraph7's UMAMI interface: the engine's kernels, with the C host code of runtime/."""
+"""Shared libraries with MadGraph7's UMAMI interface: the engine's kernels, and runtime/'s host code."""

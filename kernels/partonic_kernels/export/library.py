@@ -55,7 +55,7 @@ def _modes(engine: Engine, architecture: Architecture, diagrams: bool) -> list[s
 def build_library(
     engine: Engine, model: ModelSource, architectures: Sequence[Architecture], diagrams: bool
 ) -> tuple[bytes, bool]:
-    """The library's file, and whether it has the outputs for diagrams, which a process may be too large for."""
+    """The library's file, and whether it has the outputs for diagrams, which have a size limit."""
     compiler, device = find_compiler(), architectures[0].backend.name
     modes = _modes(engine, architectures[0], diagrams)
     with tempfile.TemporaryDirectory(prefix="partonic-") as name:
