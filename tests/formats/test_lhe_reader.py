@@ -1,5 +1,6 @@
 import gzip
 import re
+import zlib
 
 import numpy as np
 import pytest
@@ -95,6 +96,25 @@ def test_a_stream_keeps_every_byte(tmp_path, text, pack):
     content = PROLOGUE + text * 10 + lhe.EPILOGUE
     (tmp_path / "events").write_bytes(pack(content))
     assert read(tmp_path / "events") == content
+
+
+@given(size=st.integers(1, 40_000), lost=st.integers(0, 900))
+def test_stretches_of_a_plain_file_end_with_events_and_leave_no_gap(tmp_path_factory, text, size, lost):
+    content = PROLOGUE + text + lhe.EPILOGUE
+    (path := tmp_path_factory.mktemp("stretches") / "events").write_bytes(content := content[: -lost or None])
+    with LheFile(path) as file:
+        blocks = [content[start : start + length] for start, length in file.stretches(size)]
+    assert all(block.endswith(b"</event>") for block in blocks)
+    assert b"</event>" not in file.epilogue
+    assert file.prologue + b"".join(blocks) + file.epilogue == content
+
+
+def test_a_cut_gzip_stream_gives_every_event_before_the_cut(tmp_path, text):
+    packed = gzip.compress(PROLOGUE + text * 200 + lhe.EPILOGUE, 1)
+    (path := tmp_path / "events.lhe.gz").write_bytes(packed := packed[: len(packed) * 2 // 3])
+    whole = zlib.decompressobj(31).decompress(packed).partition(b"</init>")[2].count(b"</event>")
+    with pytest.raises(InputError, match=f"truncated in event {whole + 1} "):
+        read(path)
 
 
 def test_a_truncated_file_names_the_event(tmp_path, text):

@@ -9,7 +9,8 @@ import pytest
 
 from partonic import InputError, Job, MatrixElement, reweight, run
 from partonic.formats.lhe_block import Block
-from partonic.reweighting import streams
+from partonic.formats.lhe_file import LheFile
+from partonic.reweighting import pools, streams
 from partonic_kernels.model import format_param_card, load_model
 from partonic_kernels.reweighting.matching import Pattern, Subprocesses
 from pipeline_tools import card, partonic
@@ -87,19 +88,68 @@ def test_all_that_the_input_held_is_kept(reweighted, sample):
     assert re.sub(added, b"", reweighted.events[0].read_bytes()) == sample.events.read_bytes()
 
 
-def test_blocks_and_workers_change_nothing(
-    reweighted, sample, new_card, folder, client, tmp_path, monkeypatch
+@pytest.fixture
+def small_blocks(client, monkeypatch):
+    def resize(size):
+        from partonic.reweighting import streams
+
+        streams.BLOCK_BYTES = size
+
+    client.run(resize, 1 << 19)
+    usual = streams.BLOCK_BYTES
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 1 << 19)
+    yield
+    client.run(resize, usual)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_workers_read_and_write_the_files_themselves(
+    reweighted, sample, folder, client, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(streams, "BLOCK_BYTES", 1 << 20)
-    again = reweight(sample.events, [new_card, folder / "same.dat"], tmp_path, histograms=[], client=client)
+    monkeypatch.chdir(tmp_path)
+    Path("packed.lhe.gz").write_bytes(gzip.compress(sample.events.read_bytes(), 1))
+    for method in ("blocks", "stretches"):
+        monkeypatch.delattr(LheFile, method)
+    cards = [folder / "new.dat", folder / "same.dat"]
+    plain, packed = reweight(
+        [sample.events, "packed.lhe.gz"], cards, "out", histograms=[], client=client
+    ).events
+    assert plain.read_bytes() == gzip.decompress(packed.read_bytes()) == reweighted.events[0].read_bytes()
+    assert {path.name for path in Path("out").iterdir()} == {plain.name, packed.name, "summary.json"}
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_workers_that_do_not_see_the_files_are_sent_the_events(
+    reweighted, sample, folder, client, tmp_path, monkeypatch, caplog
+):
+    caplog.set_level("WARNING", "partonic")
+    monkeypatch.setattr(pools, "_sees", lambda *_: False)
+    cards = [folder / "new.dat", folder / "same.dat"]
+    again = reweight(sample.events, cards, tmp_path, histograms=[], client=client)
     assert again.events[0].read_bytes() == reweighted.events[0].read_bytes()
+    assert "events pass through this process" in caplog.text
 
 
-def test_parquet_gives_the_same_weights(reweighted, client, new_card, tmp_path, device):
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[: text.rindex("<event>") + 200], "is truncated in event 4000$"),
+        (lambda text: " 9.9".join(text.rsplit(" +0.0", 11)), "event 4000: it does not conserve momentum"),
+    ],
+)
+def test_workers_name_the_event_at_fault(sample, new_card, client, tmp_path, change, message):
+    source = saved(tmp_path / "bad.lhe", change(sample.events.read_text()))
+    with pytest.raises(InputError, match=message):
+        reweight([source, sample.events], new_card, tmp_path / "out", histograms=[], client=client)
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_parquet_gives_the_same_weights(reweighted, client, new_card, tmp_path):
     job = Job(**LEPTONS, variations={"scales": True}).replace(events={"format": "parquet"})
     source = run(job, client, tmp_path / "run").events
     table = pq.read_table(
-        reweight(source, new_card, tmp_path / "out", histograms=[], device=device).events[0]
+        reweight(source, new_card, tmp_path / "out", histograms=[], client=client).events[0]
     )
     np.testing.assert_allclose(table["weight_new"], weights(reweighted.events[0], "new"), rtol=1e-5)
     assert table.drop_columns("weight_new").equals(pq.read_table(source), check_metadata=True)

@@ -1,11 +1,14 @@
 """An LHE file, plain or gzipped, as a stream: all before the first event, blocks of events, and the rest."""
 
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
+
+from isal import igzip, isal_zlib
 
 from partonic_kernels.errors import InputError
 
@@ -23,14 +26,15 @@ class LheFile:
         self.epilogue = b""
         """Set once all the blocks are read."""
         self._damage = ""
+        self._bytes_read = 0
         self._pending = bytearray()
 
     def __enter__(self) -> Self:
         try:
             with self.path.open("rb") as file:
                 self.format = "lhe.gz" if file.read(2) == b"\x1f\x8b" else "lhe"
-            self._file: IO[bytes] | gzip.GzipFile = (gzip.open if self.format == "lhe.gz" else open)(
-                self.path, "rb"
+            self._file: io.BufferedIOBase = (
+                igzip.IGzipFile(self.path) if self.format == "lhe.gz" else self.path.open("rb")
             )
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from None
@@ -47,12 +51,24 @@ class LheFile:
     def _read(self, size: int) -> bool:
         """Add about `size` bytes to those pending, and say whether there were any."""
         start = len(self._pending)
-        try:
-            while not self._damage and len(self._pending) < start + size and (more := self._file.read1(size)):  # type: ignore[union-attr]
-                self._pending += more
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            self._damage = f" (gzip: {error})"
+        while not self._damage and len(self._pending) < start + size and (more := self._read_once(size)):
+            self._pending += more
+            self._bytes_read += len(more)
         return len(self._pending) > start
+
+    def _read_once(self, size: int) -> bytes:
+        """ISA-L inflates twice as fast as zlib, but drops what precedes a fault, which zlib then finds."""
+        try:
+            if self._file.closed:
+                self._file = gzip.GzipFile(self.path)
+                self._file.seek(self._bytes_read)
+            return self._file.read1(size)
+        except (EOFError, zlib.error, isal_zlib.IsalError, gzip.BadGzipFile) as error:  # type: ignore[misc]
+            if isinstance(self._file, igzip.IGzipFile):
+                self._file.close()
+                return self._read_once(size)
+            self._damage = f" (gzip: {error})"
+            return b""
 
     def _take(self, size: int) -> bytes:
         taken = bytes(memoryview(self._pending)[:size])
@@ -80,6 +96,28 @@ class LheFile:
             elif len(self._pending) > MAX_EVENT_BYTES:
                 self._damage = f" (or has an event over the limit of {MAX_EVENT_BYTES >> 20} MiB)"
         self.epilogue = self._take(len(self._pending))
+
+    def stretches(self, size: int) -> Iterator[tuple[int, int]]:
+        """The start and length of such blocks in a plain file. Little more than their joints is read."""
+        start = len(self.prologue)
+        while (end := self._end_of_event(start + size)) is not None:
+            yield start, end - start
+            start = end
+        self._seek(start)
+        for block in self.blocks(size):
+            yield start, len(block)
+            start += len(block)
+
+    def _seek(self, position: int) -> None:
+        self._file.seek(position)
+        self._pending.clear()
+
+    def _end_of_event(self, position: int) -> int | None:
+        self._seek(position)
+        while (found := self._pending.find(END_OF_EVENT)) < 0:
+            if len(self._pending) > MAX_EVENT_BYTES or not self._read(len(self._pending) or 1 << 13):
+                return None
+        return position + found + len(END_OF_EVENT)
 
     def check_end(self, events: int) -> None:
         """Raise unless the file ended well after this many events."""

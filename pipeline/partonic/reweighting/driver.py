@@ -3,15 +3,13 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from dask.system import CPU_COUNT
 
 from partonic import __version__
 from partonic.arrays import to_hist
@@ -21,7 +19,7 @@ from partonic.layout import FORMAT_VERSION, Layout
 from partonic.progress import measurement
 from partonic.reweighting.origins import Origin, read_origin
 from partonic.reweighting.plan import plan
-from partonic.reweighting.streams import Pool
+from partonic.reweighting.pools import Files, in_threads, on_workers
 from partonic.reweighting.work import Sums, Work
 from partonic.summary import as_text
 from partonic_kernels.backends import resolve_device
@@ -31,7 +29,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-MOST_THREADS = 16
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,12 +93,14 @@ def reweight(
     names = [f"events{number}.{origin.format}" for number, origin in zip(numbers, origins, strict=True)]
     work = works[origins[0].sample]
 
-    with _pool(client, device, workers, scheduler) as pool:
+    with _pool(client, device, workers, scheduler) as rewrite:
         layout.path.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=PARTIAL, dir=layout.path) as folder:
-            staging = Path(folder)
-            sums = pool.rewrite_all(
-                [(o, works[o.sample], staging / n) for o, n in zip(origins, names, strict=True)]
+        with tempfile.TemporaryDirectory(
+            prefix=PARTIAL, dir=layout.path, ignore_cleanup_errors=True
+        ) as folder:
+            staging = Path(folder).absolute()
+            sums = rewrite(
+                [(o, works[o.sample], staging / n) for o, n in zip(origins, names, strict=True)], staging
             )
             summary, filled = _combined(origins, sums, work, cards)
             if filled:
@@ -121,18 +120,22 @@ def _listed(paths: Paths) -> list[Path]:
 
 
 @contextmanager
-def _pool(client: "Client | None", device: str, workers: int | None, scheduler: str | None) -> Iterator[Pool]:
+def _pool(
+    client: "Client | None", device: str, workers: int | None, scheduler: str | None
+) -> Iterator[Callable[[Files, Path], list[Sums]]]:
+    """A function that rewrites files into a staging folder."""
     if (client, workers, scheduler) == (None, None, None):
         resolve_device(device)
-        threads = min(CPU_COUNT, MOST_THREADS)
-        with ThreadPoolExecutor(threads) as executor:
-            yield Pool(executor, threads + 2)
-    else:
-        from partonic.cluster import connect
+        yield lambda files, _: in_threads(files)
+        return
+    from partonic.cluster import connect
 
-        with connect(client, device=device, workers=workers, scheduler=scheduler) as connected:
-            threads = min(sum(connected.nthreads().values()), MOST_THREADS)
-            yield Pool(connected.get_executor(pure=False), 2 * threads + 2)
+    def rewrite(files: Files, staging: Path) -> list[Sums]:
+        with tempfile.TemporaryDirectory(dir=staging) as spool:
+            return on_workers(files, connected, Path(spool))
+
+    with connect(client, device=device, workers=workers, scheduler=scheduler) as connected:
+        yield rewrite
 
 
 def _combined(
