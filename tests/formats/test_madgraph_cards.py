@@ -94,6 +94,20 @@ def test_madgraphs_defaults(imported):
     assert (job.cut_decays, job.resonance_window, job.cuts, job.variations.scales) == (False, 15, (), True)
 
 
+def test_alpha_s_runs_as_in_madgraph(imported, client):
+    job = imported("generate e+ e- > j j j", settings(lpp1=0, lpp2=0, ebeam1=500, ebeam2=500))
+    result = run(job.replace(events=None, integration={"relative_error": 2e-3}), client)
+    assert abs(result.cross_section - 0.3490) < 3 * np.hypot(0.0009, result.error)  # MadGraph 3.5.7
+    assert imported().scales.running_alpha_s
+    assert not imported(run=settings(pdlabel="lhapdf", lhaid=247000)).scales.running_alpha_s
+
+
+def test_a_decay_takes_alpha_s_from_the_pdf_that_the_card_names(imported, client):
+    job = imported("generate t > b w+ g", settings(ptj=20, ej=20, etaj=-1, drjj=0))
+    result = run(job.replace(events=None, integration={"relative_error": 2e-3}), client)
+    assert abs(result.cross_section - 0.1523) < 3 * np.hypot(0.0013, result.error)  # MadGraph 3.5.7
+
+
 def test_beams_scales_and_sets(imported):
     run_card = settings(
         lpp2=-1, ebeam1=980, pdlabel="lhapdf", lhaid=247000, dynamical_scale_choice=3, scalefact=2
@@ -140,6 +154,7 @@ def test_a_script_with_launch(imported):
     [
         (PROC, settings(ickkw=1), "ickkw = 1 asks for jet matching"),
         (PROC, settings(xqcut=30), "xqcut"),
+        (PROC, settings(chcluster=True), "chcluster"),
         (PROC, settings(nb_proton1=82), "ion beams"),
         (PROC, settings(lpp1=2), "lpp1 = 2"),
         (PROC, settings(lpp1=0), "lpp1 = 0 is not supported here"),
@@ -155,7 +170,6 @@ def test_a_script_with_launch(imported):
         (PROC, "20 ptj\n", "expected 'value = name'"),
         (RUN, PROC, "unknown command"),
         ("generate p p > a j", settings(ptgmin=20), "photon isolation"),
-        ("generate e+ e- > j j j", settings(lpp1=0, lpp2=0), "runs the card's aS"),
         ("set complex_mass_scheme True\n" + PROC, RUN, "complex_mass_scheme"),
         (PROC + "launch\nmadspin=ON\n", RUN, "madspin=ON"),
         ("import model heft\ngenerate g g > h", RUN, "unknown model 'heft'.*--model"),

@@ -34,6 +34,7 @@ class Cuts:
         self.expressions: list[str] = []
         self.labels = dict(labels)
         self._card, self._model = card, model
+        self._collides = len(processes[0].incoming) == 2
         self._finals = {tuple(leg.pdg for leg in p.step.final_legs()) for p in processes}
         # With cut_decays off, the products of decays are out of the cuts' sight.
         direct = {tuple(leg.pdg for leg in p.step.products if not leg.decay) for p in processes}
@@ -112,7 +113,7 @@ class Cuts:
 
     def _lab_frame_only(self, setting: str) -> None:
         card = self._card
-        if card["lpp1"] or card["lpp2"] or card["ebeam1"] != card["ebeam2"]:
+        if self._collides and (card["lpp1"] or card["lpp2"] or card["ebeam1"] != card["ebeam2"]):
             raise InputError(
                 f"{setting} cuts on an energy in the partonic frame, and Partonic cuts in the lab"
             )

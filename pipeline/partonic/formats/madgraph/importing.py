@@ -1,7 +1,6 @@
 """The job that does what MadGraph would do with a process card, a run card and a parameter card."""
 
 import logging
-import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,14 +20,13 @@ from partonic_kernels.model import Model, load_model
 from partonic_kernels.model.labels import Names
 from partonic_kernels.model.locations import anchored, standing_in
 from partonic_kernels.model.slha import fortran_number, read_card_text
-from partonic_kernels.sampling.pdf.files import installed_sets, read_info
+from partonic_kernels.sampling.pdf.files import installed_sets, locate, read_info
 from partonic_kernels.sampling.physics import DEFAULT_PDF
 from partonic_kernels.sampling.setup import prepare
 
 _log = logging.getLogger("partonic")
 _DYNAMICAL_SCALES = {-1: "clustering", 1: "ET", 2: "HT", 3: "HT/2", 4: "sqrt(shat)"}
 _FOUR_FLAVOURS = "g u c d s u~ c~ d~ s~"
-_Z_MASS = 91.188
 
 Keys = dict[str, Any]
 File = str | os.PathLike[str]
@@ -81,8 +79,13 @@ def import_cards(
     collides = len(processes[0].incoming) == 2
     if collides and (run["lpp1"] or run["lpp2"]):
         keys |= _hadronic(run)
-    else:
-        _check_alpha_s(run, [group.process for group in groups], loaded)
+    elif _is_strong([group.process for group in groups], loaded):
+        keys["scales"] = {"renormalisation": _renormalisation(run), "running_alpha_s": True}
+        if (
+            run["lpp1"] or run["lpp2"]
+        ):  # Even in a decay, MadGraph puts the PDF's value in place of the card's.
+            folder = locate(_pdf(run, ["1"])[0])
+            keys["parameters"] |= {"aS": read_info(folder).number("AlphaS_MZ")}
     if collides:
         keys["beams"] = keys.get("beams", {}) | _beams(run)
     job = Job(**keys)
@@ -149,7 +152,7 @@ def _beams(run: RunCard) -> Keys:
 
 def _hadronic(run: RunCard) -> Keys:
     beams = [beam for beam in "12" if run[f"lpp{beam}"]]
-    pdf, member = _pdf(run, beams)
+    pdf, member, built_in = _pdf(run, beams)
     fixed = [run.given.get(f"fixed_fac_scale{beam}", run["fixed_fac_scale"]) for beam in beams]
     factorisation = {
         run[f"dsqrt_q2fact{b}"] if f else _dynamical(run) for b, f in zip(beams, fixed, strict=True)
@@ -158,22 +161,25 @@ def _hadronic(run: RunCard) -> Keys:
         raise InputError(
             "dsqrt_q2fact or fixed_fac_scale differs between the beams; Partonic has one factorisation scale"
         )
-    scales = {
-        "renormalisation": run["scale"] if run["fixed_ren_scale"] else _dynamical(run),
-        "factorisation": factorisation.pop(),
-    }
-    keys: Keys = {"beams": {"pdf": pdf, "member": member}, "scales": scales}
+    scales = {"renormalisation": _renormalisation(run), "factorisation": factorisation.pop()}
+    if any("clustering" in str(scale) for scale in scales.values()):
+        if run["chcluster"]:
+            raise InputError("chcluster asks to cluster along one channel alone, which Partonic does not do")
+        if run["sde_strategy"] == 2:
+            _log.warning("sde_strategy = 2 can shift MadGraph's clustering scale; Partonic's is that of 1")
+    keys: Keys = {"beams": {"pdf": pdf, "member": member}, "scales": scales | {"running_alpha_s": built_in}}
     if run["use_syst"] and run["systematics_program"] != "none":
         _log.warning("use_syst becomes the 7-point scale variation; add PDF members under [variations]")
         keys["variations"] = {"scales": True}
     return keys
 
 
-def _pdf(run: RunCard, beams: list[str]) -> tuple[str, int]:
+def _pdf(run: RunCard, beams: list[str]) -> tuple[str, int, bool]:
+    """The set, the member, and whether it stands for one of MadGraph's own, whose alpha_s MadGraph runs."""
     labels = {run[f"pdlabel{beam}"] or run["pdlabel"] for beam in beams}
     if labels == {"nn23lo1"}:
-        _log.warning("nn23lo1 becomes %s, the same fit, whose alpha_s runs at one loop, not two", DEFAULT_PDF)
-        return DEFAULT_PDF, 0
+        _log.warning("nn23lo1 becomes %s, the same fit on another grid", DEFAULT_PDF)
+        return DEFAULT_PDF, 0, True
     if labels != {"lhapdf"}:
         raise InputError(
             f"pdlabel = {' and '.join(sorted(labels))} is not supported; use nn23lo1, or lhapdf with lhaid"
@@ -182,8 +188,13 @@ def _pdf(run: RunCard, beams: list[str]) -> tuple[str, int]:
         info = read_info(folder)
         member = run["lhaid"] - int(info.number("SetIndex", default=-(10**9)))
         if 0 <= member < info.number("NumMembers", default=1):
-            return folder.name, member
+            return folder.name, member, False
     raise InputError(f"no set on LHAPDF_DATA_PATH has lhaid = {run['lhaid']}")
+
+
+def _renormalisation(run: RunCard) -> float | str:
+    scale: float | str = run["scale"] if run["fixed_ren_scale"] else _dynamical(run)
+    return scale
 
 
 def _dynamical(run: RunCard) -> str:
@@ -195,11 +206,6 @@ def _dynamical(run: RunCard) -> str:
     return _DYNAMICAL_SCALES[choice] if factor == 1 else f"{factor!r} * {_DYNAMICAL_SCALES[choice]}"
 
 
-def _check_alpha_s(run: RunCard, processes: Sequence[Process], model: Model) -> None:
+def _is_strong(processes: Sequence[Process], model: Model) -> bool:
     blueprints = [centred(process, model).blueprint for process in processes]
-    is_strong = any(blueprint.power(closing) for blueprint in blueprints for closing in blueprint.closings)
-    if is_strong and not (run["fixed_ren_scale"] and math.isclose(run["scale"], _Z_MASS, rel_tol=1e-4)):
-        raise InputError(
-            "without a PDF MadGraph runs the card's aS to the scale, and Partonic takes it as it is; set "
-            f"fixed_ren_scale = True and scale = {_Z_MASS}, with aS at the scale that you want"
-        )
+    return any(blueprint.power(closing) for blueprint in blueprints for closing in blueprint.closings)

@@ -59,6 +59,8 @@ _DEFAULTS: dict[str, Any] = {
     **{
         "dynamical_scale_choice": -1,
         "scalefact": 1.0,
+        "chcluster": False,
+        "sde_strategy": 1,
         "use_syst": True,
         "systematics_program": "systematics",
     },
@@ -67,11 +69,11 @@ _DEFAULTS: dict[str, Any] = {
 
 # How MadGraph integrates, compiles or varies, and the details of features that are in LACKING.
 _WITHOUT_EFFECT = """
-    aloha_flag alpsfact asrwgtflavor auto_ptj_mjj bias_parameters bypass_check chcluster clusinfo d
+    aloha_flag alpsfact asrwgtflavor auto_ptj_mjj bias_parameters bypass_check clusinfo d
     dparameter epsgamma etaonium fixed_extra_scale global_flag gridpack gridrun gseed hard_survey
     hel_filtering hel_recycling hel_splitamp hel_zeroamp highestmult ievo_eva isoem issgridfile job_strategy
     keep_log ktscheme lhe_version matrix_flag mc_grouped_subproc mue_over_ref mue_ref_fixed nhel pdfwgt
-    pdgs_for_merging_cut ptonium python_seed r0gamma refine_evt_by_job sde_strategy second_refine_treshold
+    pdgs_for_merging_cut ptonium python_seed r0gamma refine_evt_by_job second_refine_treshold
     small_width_treatment survey_nchannel_per_job survey_splitting sys_alpsfact sys_matchscale sys_pdf
     sys_scalecorrelation sys_scalefact systematics_arguments tmin_for_channel xn emin4pdg emax4pdg
 """.split()  # noqa: SIM905
