@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # Each folder may import from itself and from those before it.
-LAYERS = ["errors", "ir", "backends", "model", "amplitude", "analysis", "sampling", "export"]
+LAYERS = ["errors", "ir", "backends", "model", "amplitude", "analysis", "sampling", "reweighting", "export"]
 
 
 def imported_modules(path):
