@@ -133,8 +133,9 @@ class Sampler:
     def events(self, state: State, seed: int, stage: int, kept: Kept) -> EventBatch:
         """Any rows that `unweight` gave, with flavours, helicities, colours and variations."""
         self._load(state)
-        present = np.flatnonzero(np.bincount(kept["section"])).tolist()
-        self._shared.warm((self.setup.sections[number] for number in present), "detail")
+        # At a GPU's rate even the rarest sections soon have an event, and would then be compiled one by one.
+        numbers = self._integrands if self.backend.name == "cuda" else np.unique(kept["section"]).tolist()
+        self._shared.warm((self.setup.sections[number] for number in numbers), "detail")
         return self._recorder.events(seed, stage, kept)
 
     @functools.cached_property

@@ -34,7 +34,7 @@ def warm(requests: Iterable[Request], backend: Backend) -> None:
     with contextlib.suppress(OSError):
         cache_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
         with (cache_directory() / "claims").open("ab") as claims:
-            architecture = f"sm_{backend.device.compute_capability}" if backend.device else None
+            architecture = f"sm_{backend.device.compute_capability}" if backend.name == "cuda" else None
             _Crew(ordered, architecture, claims).work()
 
 
