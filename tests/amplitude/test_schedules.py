@@ -8,6 +8,7 @@ import pytest
 from amplitude_tools import reference, reference_element
 from partonic_kernels.amplitude.engine import Engine
 from partonic_kernels.amplitude.planner import Request, make_plan
+from partonic_kernels.amplitude.readout import add_passes
 from partonic_kernels.amplitude.skeleton import centred
 from partonic_kernels.amplitude.stages import TERM_BY_TERM
 from partonic_kernels.amplitude.syntax import expand
@@ -52,6 +53,7 @@ def test_schedules_agree(device, schedule, partonic_frame):
         ("g g > t t~ g g", "sum", "mixed"),
         ("g g > t t~ g g", "detail", "double"),
         ("g g > t t~ g g g", "sum", "double"),
+        ("u u > e+ e- u u", "sum", "double"),
         ("d d~ > e+ e- d d d~ d~", "sum", "double"),
     ],
 )
@@ -66,6 +68,15 @@ def test_cuda_kernels_compile_and_fit(process, mode, precision, architecture, sh
         _, report = nvrtc.compile_with_report(program.source, architecture)
         assert int(re.search(r"Used (\d+) registers", report)[1]) * program.threads <= 65_536
         assert program.scratch_bytes * plan.schedule.lanes <= shared_bytes
+
+
+def test_passes_added_in_parallel(backend):
+    results, sums = np.random.default_rng(0).random((12, 37)), backend.xp.empty((3, 37))
+    rows = {"first": backend.xp.asarray([2, -1, 0], "int32"), "length": 3, "turns": 4, "step": 3}
+    add_passes(backend)(sums.size, events=37, results=backend.xp.asarray(results), sums=sums, **rows)
+    np.testing.assert_allclose(
+        backend.to_host(sums), [results[2::3].sum(0), np.zeros(37), results[::3].sum(0)]
+    )
 
 
 def test_other_parameters_need_no_other_code():

@@ -16,7 +16,6 @@ from partonic_kernels.amplitude.examples import example_momenta
 from partonic_kernels.amplitude.limits import LIMITS, check_limit
 from partonic_kernels.amplitude.planner import Plan, make_plan
 from partonic_kernels.amplitude.process import Process
-from partonic_kernels.amplitude.readout import readout
 from partonic_kernels.amplitude.requests import plan_request
 from partonic_kernels.amplitude.tuning import Schedule, Target
 from partonic_kernels.amplitude.validation import explain
@@ -138,7 +137,7 @@ class Engine:
         read: Callable[..., object] | None,
         averaged: bool = True,
     ) -> None:
-        """Fill flat `results` piece by piece, with `read(size, rows, piece, *room for each result)`."""
+        """Fill flat `results` piece by piece, with `read(rows, piece, *room for each result)`."""
         alpha_s = self.model.alpha_s if alpha_s is None else alpha_s
         if not (isinstance(alpha_s, float) and 0 <= alpha_s <= _STRONGEST):
             alpha_s = batch.per_event(alpha_s, "alpha_s", "fiu", (0, _STRONGEST))
@@ -154,23 +153,23 @@ class Engine:
                 momenta, batch.on_device(alpha_s, piece), scale, None if read else rooms[0]
             )
             if read:
-                read(len(momenta), rows, piece, *rooms)
+                read(rows, piece, *rooms)
         batch.fetch()
         if batch.on_host and math.isnan(results[0].sum()):
             explain(batch, self.process, self.model)
 
     def _table(self, evaluator: Evaluator, name: str, batch: Batch, alpha_s: Any, table: Any = None) -> Any:
-        quantities = evaluator.rows[name]
-        table = batch.xp.empty((batch.size, quantities["length"])) if table is None else table
+        length = evaluator.rows[name]["length"]
+        table = batch.xp.empty((batch.size, length)) if table is None else table
 
-        def read(size: int, rows: Any, _: slice, room: Any) -> None:
-            readout(self.backend, "table")(size, results=rows, table=room, **quantities)
+        def read(rows: Any, _: slice, room: Any) -> None:
+            evaluator.read("table", name, rows, table=room)
 
         averaged = name in ("sum", "helicities")
         self._evaluate(
             evaluator, batch, alpha_s, [table], None if is_direct(evaluator.plan) else read, averaged
         )
-        return table.reshape((*batch.shape, quantities["length"]))
+        return table.reshape((*batch.shape, length))
 
     def __call__(self, momenta: Any, alpha_s: Any = None, out: Any = None) -> Any:
         """The squared matrix element of each event, in MadGraph's normalisation."""
@@ -207,16 +206,16 @@ class Engine:
 
         As in MadGraph, the flow is drawn by `per_colour_flow` among those that are leading in colour.
         """
-        batch, evaluator, draw = self._batch(momenta), self._detail, readout(self.backend, "draw")
+        batch, evaluator = self._batch(momenta), self._detail
         randoms = {
             "leading flows": batch.per_event(random_colour, "random_colour", "fiu", (0, 1)),
             "helicities": batch.per_event(random_helicity, "random_helicity", "fiu", (0, 1)),
         }
 
-        def read(size: int, rows: Any, piece: slice, total: Any, helicity: Any, flow: Any) -> None:
+        def read(rows: Any, piece: slice, total: Any, helicity: Any, flow: Any) -> None:
             for (name, random), chosen in zip(randoms.items(), (flow, helicity), strict=True):
                 given = {"random": batch.on_device(random, piece), "fallback": evaluator.fallbacks[name]}
-                draw(size, results=rows, total=total, chosen=chosen, **given, **evaluator.rows[name])
+                evaluator.read("draw", name, rows, total=total, chosen=chosen, **given)
 
         results = [batch.xp.empty(batch.size, dtype) for dtype in (np.float64, np.int32, np.int32)]
         self._evaluate(evaluator, batch, alpha_s, results, read)
@@ -227,11 +226,9 @@ class Engine:
         batch, evaluator = self._batch(momenta), self._channels
         channel = batch.per_event(channel, "channel", "iu", (0, len(self.channels) - 1))
 
-        def read(size: int, rows: Any, piece: slice, share: Any) -> None:
+        def read(rows: Any, piece: slice, share: Any) -> None:
             chosen = batch.on_device(channel, piece, np.int32)
-            readout(self.backend, "share")(
-                size, results=rows, chosen=chosen, share=share, **evaluator.rows["channels"]
-            )
+            evaluator.read("share", "channels", rows, chosen=chosen, share=share)
 
         shares = batch.xp.empty(batch.size)
         self._evaluate(evaluator, batch, alpha_s, [shares], read)

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from partonic_kernels.amplitude.handover import EVENTS_SIDE_BY_SIDE
 from partonic_kernels.amplitude.kinematics import COLUMNS, PACKED, PRECISIONS, ROWS, STRIDED
 from partonic_kernels.amplitude.planner import Plan, Rows
-from partonic_kernels.amplitude.staged import EVENTS_SIDE_BY_SIDE
+from partonic_kernels.amplitude.readout import add_passes, readout
 from partonic_kernels.backends import Backend
 
 SCRATCH_BYTES = {"cpu": 1 << 21, "cuda": 1 << 29}
 _FEWEST_EVENTS = 64
+_LONGEST_SERIAL_SUM = 1000
+"""A GPU thread that added more rows than this would spend its time waiting for memory."""
 
 
 def _layout(momenta: Any) -> dict[str, Any]:
@@ -55,6 +58,7 @@ class Evaluator:
 
     def __init__(self, plan: Plan, backend: Backend, values: Sequence[complex], precision: str) -> None:
         self.plan = plan
+        self.backend = backend
         self.xp = xp = backend.xp
         self._launchers = [backend.load(program) for program in plan.programs]
         self._dtype = PRECISIONS[precision][1].numpy
@@ -74,6 +78,19 @@ class Evaluator:
         """The arguments of a readout kernel for each kind of quantity."""
         self.fallbacks = {name: fallback(rows) for name, rows in quantities(plan).items()}
         backend.synchronize()  # other streams will read these arrays
+
+    def read(self, kernel: str, name: str, results: Any, **arguments: Any) -> None:
+        """Run a readout kernel on one kind of quantity."""
+        rows, size = self.rows[name], results.shape[1]
+        if (
+            self.backend.name == "cuda"
+            and rows["turns"] > 1
+            and rows["turns"] * rows["length"] > _LONGEST_SERIAL_SUM
+        ):
+            sums = self.xp.empty((rows["length"], size))
+            add_passes(self.backend)(sums.size, events=size, results=results, sums=sums, **rows)
+            results, rows = sums, rows | {"first": self.xp.arange(len(sums), dtype=np.int32), "turns": 1}
+        readout(self.backend, kernel)(size, results=results, **rows, **arguments)
 
     def results(self, momenta: Any, alpha_s: Any, scale: float, out: Any = None) -> Any:
         """The rows of results, times `scale`, for momenta of shape (events, legs, 4) on the device."""

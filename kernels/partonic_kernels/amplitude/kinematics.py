@@ -63,7 +63,6 @@ class Kinematics:
         self.dtype, self.current_dtype = PRECISIONS[precision]
         self.incoming = sum(leg.incoming for leg in self.legs)
         self.values = k.input("parameters", ir.F64)
-        self.sum_of = functools.cache(self._sum_of)
         self.waves = functools.cache(self._waves)
 
         given = self._load_momenta()
@@ -129,7 +128,7 @@ class Kinematics:
 
         return tuple(Complex(part(component.re), part(component.im)) for component in wave)
 
-    def _sum_of(self, mask: int) -> list[Scalar]:
+    def sum_of(self, mask: int) -> list[Scalar]:
         """The outgoing momentum of a set of legs."""
         beams, last = (1 << self.incoming) - 1, legs_of(mask)[-1]
         if mask & beams == beams != mask:

@@ -59,7 +59,7 @@ class Rows(NamedTuple):
 @dataclass(frozen=True)
 class Plan:
     programs: tuple[Program, ...]
-    """One kernel (inline), or two (staged)."""
+    """One kernel; or that of the kinematics, and then that of the currents."""
     schedule: Schedule
     parameters: tuple[Parameter, ...]
     prepared_rows: int
@@ -133,19 +133,24 @@ class _Planner:
         request, parameters = self.request, Parameters()
         schedule = schedule._replace(looped=tuple(leg for leg in schedule.looped if leg != self.mirrored))
         graph, outputs, quantities = self.graph(schedule.looped)
-        k = ir.Kernel("amplitude" if schedule.inline else "kinematics")
-        event = Kinematics(k, request.blueprint, parameters, request.precision, request.partonic_frame)
-        kernels, prepared, passes = [k], 0, len(graph.passes)
-        if schedule.inline:
+        prepared, passes = 0, len(graph.passes)
+        team = ir.Team(passes, schedule.lanes, schedule.workers)
+        stages = None if schedule.inline else self.stages(schedule.looped, schedule.tile)
+        if stages is not None and stages.one_kernel:
+            kernels = [ir.Kernel("currents", team=team)]
+        else:
+            kernels = [ir.Kernel("amplitude" if schedule.inline else "kinematics")]
+        event = Kinematics(
+            kernels[0], request.blueprint, parameters, request.precision, request.partonic_frame
+        )
+        if stages is None:
             add_passes = request.mode != "detail"
             trace_inline(event, graph, outputs, self.dressing.lowest_power, add_passes)
             if add_passes:
                 quantities, passes = {name: rows._replace(turns=1) for name, rows in quantities.items()}, 1
         else:
-            team = ir.Team(passes, schedule.lanes, schedule.workers)
-            stages = self.stages(schedule.looped, schedule.tile)
-            second, prepared = trace_staged(event, stages, self.dressing.lowest_power, team)
-            kernels.append(second)
+            handover = trace_staged(event, stages, self.dressing.lowest_power, team)
+            kernels, prepared = list(dict.fromkeys([event.k, handover.k])), handover.rows
         kernels[-1].threads = schedule.lanes * schedule.workers
         kernels[-1].resident_blocks = schedule.resident_blocks
         legs = request.blueprint.legs

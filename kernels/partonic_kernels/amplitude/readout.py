@@ -10,8 +10,10 @@ from partonic_kernels.backends import Backend, Launcher
 class Quantities:
     """The arguments that describe `planner.Rows`."""
 
-    def __init__(self, k: ir.Kernel) -> None:
+    def __init__(self, k: ir.Kernel, events: ir.Value | None = None) -> None:
+        """There is one thread for each event, unless their number is given."""
         self.k = k
+        self.size, self.index = (k.size, k.index) if events is None else (events, k.index % events)
         self.results = k.input("results", ir.F64)
         self.first = k.input("first", ir.I32)
         self.length, self.turns, self.step = (k.scalar(name, ir.I32) for name in ("length", "turns", "step"))
@@ -22,7 +24,8 @@ class Quantities:
         with k.when(first >= 0):
             for turn in k.range(self.turns):
                 total.set(
-                    total.get() + self.results[ir.cast(first + turn * self.step, ir.I64) * k.size + k.index]
+                    total.get()
+                    + self.results[ir.cast(first + turn * self.step, ir.I64) * self.size + self.index]
                 )
         return total.get()
 
@@ -69,4 +72,13 @@ _KERNELS: dict[str, Callable[[ir.Kernel, Quantities], None]] = {
 def readout(backend: Backend, name: str) -> Launcher:
     k = ir.Kernel(name)
     _KERNELS[name](k, Quantities(k))
+    return backend.compile(k)
+
+
+@functools.cache
+def add_passes(backend: Backend) -> Launcher:
+    """`sums[quantity, event]`, with a thread for each."""
+    k = ir.Kernel("add_passes")
+    events = k.scalar("events", ir.I64)
+    k.output("sums", ir.F64)[k.index] = Quantities(k, events)[k.index // events]
     return backend.compile(k)

@@ -44,7 +44,7 @@ class Schedule(NamedTuple):
 # Speed against the operations in one pass of inline code, relative to that of the staged schedule's work.
 # On a GPU it falls as registers spill; on a CPU as the code outgrows the caches and takes long to compile.
 _INLINE_SPEED = {
-    "cuda": ([2400, 3200, 4200, 5000, 7000], [0.9, 0.75, 0.52, 0.3, 0.15]),
+    "cuda": ([2400, 3200, 4200, 5000, 7000], [0.9, 0.75, 0.52, 0.22, 0.14]),
     "cpu": ([2400, 4200, 7000], [0.5, 0.4, 0.25]),
 }
 _LONGEST_INLINE = 7000
@@ -59,7 +59,7 @@ _LONE_BLOCK = 0.35
 """The cost of having no other block to run while one waits."""
 _STAGED_SPEED = 1.9
 _HANDOVER_PER_LEG = {"cuda": 2200, "cpu": 500}
-"""The work of passing an event's kinematics from one kernel to the next."""
+"""The work of passing an event's kinematics from one kernel to the next; a quarter of it within one."""
 
 
 class _Size(NamedTuple):
@@ -146,6 +146,7 @@ class _Chooser:
             time, *team = min(teams)
             time *= max(1, code / _INSTRUCTION_CACHE) ** 0.7
         handover = _HANDOVER_PER_LEG[self.target.backend.name] * len(stages.graph.blueprint.legs)
+        handover //= 4 if stages.one_kernel else 1
         return _Option(
             time * len(stages.graph.passes) + handover, Schedule(False, looped, tile, *team), flops
         )

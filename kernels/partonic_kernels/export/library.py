@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from partonic_kernels.amplitude.engine import Engine
+from partonic_kernels.amplitude.handover import EVENTS_SIDE_BY_SIDE
 from partonic_kernels.amplitude.kinematics import COLUMNS, PRECISIONS
-from partonic_kernels.amplitude.staged import EVENTS_SIDE_BY_SIDE
 from partonic_kernels.amplitude.syntax import describe
 from partonic_kernels.errors import InputError, PartonicError
 from partonic_kernels.export.architectures import Architecture

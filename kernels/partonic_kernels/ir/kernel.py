@@ -35,6 +35,10 @@ class Team:
     lanes: int = 1
     workers: int = 1
 
+    @property
+    def workers_per_warp(self) -> int:
+        return max(32 // self.lanes, 1)
+
 
 class Array:
     """A flat array, indexed by a traced integer of any type. Nothing checks the bounds."""
