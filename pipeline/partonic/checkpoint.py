@@ -1,4 +1,8 @@
-"""All that a run has finished."""
+"""All that a run has finished.
+
+Any later release carries a checkpoint on. A change to its classes, to the meaning of the trained state, or to
+the event that a kept point stands for needs a new `storage.FORMAT_VERSION`, and a migration from the old one.
+"""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +19,6 @@ from partonic_kernels.sampling.tally import Tally
 class Checkpoint:
     job: str
     """The digest of the job's identity."""
-    release: str
-    """Of Partonic. Another release may make other points from the same numbers, so it cannot carry on."""
     device: str
     """The kind of device that the run began on, which fixes its chunks and its training for good."""
     chunk_points: int
@@ -34,6 +36,8 @@ class Checkpoint:
     events: Ledger[KeptFiles] = field(default_factory=Ledger)
     hardware: tuple[str, ...] = ()
     """The models of device that did the work."""
+    releases: tuple[str, ...] = ()
+    """Those of Partonic that did."""
 
     @property
     def event_state(self) -> State:

@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import dask.config
 from dask.task_spec import Task, TaskRef
 from distributed import Client, Future, KilledWorker, LocalCluster, get_worker
 
@@ -204,7 +205,10 @@ class Dispatcher:
         """The future of the last task."""
         if self.client.status != "running":
             raise PartonicError(_LOST)
-        future: Future[Any] = self.client.get({t.key: t for t in tasks}, tasks[-1].key, sync=False, **options)
+        graph = {task.key: task for task in tasks}
+        # The training of a large process is tens of MB. It is sent once a round, which Dask need not warn of.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+            future: Future[Any] = self.client.get(graph, tasks[-1].key, sync=False, **options)
         return future
 
     async def _fetch(self, key: str, future: Future[Any]) -> None:

@@ -85,7 +85,7 @@ def run(
             kind = "cuda" if all(worker.device == "cuda" for worker in reports) else "cpu"
             chunk_points = job.integration.chunk_points or setup.chunk_points(kind)
             state = trained or trained_state(job, identity) or setup.first_state(kind)
-            checkpoint = Checkpoint(job_digest(identity), __version__, kind, chunk_points, state)
+            checkpoint = Checkpoint(job_digest(identity), kind, chunk_points, state)
         stages = Stages(source, checkpoint, folder, monitor)
         try:
             stages.train()
@@ -99,6 +99,7 @@ def run(
             stages.save()
             monitor.begin("saving")
             summary["hardware"] = list(stages.checkpoint.hardware)
+            summary["releases"] = list(stages.checkpoint.releases)
             summary["seconds"] = dict(monitor.stage_seconds)
             result = Result(summary, histograms_of(source.physics, tally))
             return result.save(folder.path) if folder else result

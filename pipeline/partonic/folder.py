@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
-from partonic import __version__, storage
+from partonic import storage
 from partonic.checkpoint import Checkpoint
 from partonic.files import PARTIAL, remove, write_json
 from partonic.identity import Identity, difference
@@ -34,7 +34,7 @@ class Folder(Layout):
         if not (summary or self.checkpoint.exists() or self.submission.exists()):
             return False
         if key := difference(claim["identity"], identity, () if claim["targets"]["events"] else ["events"]):
-            raise InputError(f"{self.path} belongs to a different job, with another {key}; {advice}")
+            raise InputError(f"{self.path} belongs to a different job, which differs in {key}; {advice}")
         earlier = Targets(**claim["targets"])
         finished = summary is not None and summary["targets"] == claim["targets"]
         if targets == earlier:
@@ -87,10 +87,5 @@ class Folder(Layout):
         if checkpoint.job != job:
             raise InputError(
                 f"{self.checkpoint} is the checkpoint of a different job; remove it to start afresh"
-            )
-        if checkpoint.release != __version__:
-            raise InputError(
-                f"{self.path} was begun by Partonic {checkpoint.release}; finish it with that release, "
-                f"or remove {self.checkpoint} to start afresh"
             )
         return checkpoint

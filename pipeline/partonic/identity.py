@@ -105,8 +105,10 @@ def job_digest(identity: Identity) -> str:
 
 
 def difference(first: Identity, second: Identity, ignoring: Iterable[str] = ()) -> str | None:
-    """A key in which two jobs differ, other than the keys and tables named in `ignoring`."""
-    keys = (key for key in sorted(first | second) if not {key, key.split(".")[0]} & set(ignoring))
+    """The first key in which two jobs differ, other than the keys and tables named in `ignoring`."""
+    order = {key: place for place, key in enumerate(Job.model_fields)}
+    ordered = sorted(first | second, key=lambda key: order.get(key.split(".")[0], len(order)))
+    keys = (key for key in ordered if not {key, key.split(".")[0]} & set(ignoring))
     return next((key for key in keys if first.get(key) != second.get(key)), None)
 
 

@@ -91,7 +91,9 @@ def _check_together(results: list[Result], folders: list[Folder]) -> None:
     owners: dict[int, Folder] = {}
     for result, folder in zip(results, folders, strict=True):
         if key := difference(results[0].summary["identity"], result.summary["identity"], FREE):
-            raise InputError(f"{folders[0].path} and {folder.path} are different jobs, with another {key}")
+            raise InputError(
+                f"{folders[0].path} and {folder.path} hold different jobs, which differ in {key}"
+            )
         for seed in result.summary["seeds"]:
             if seed in owners:
                 raise InputError(
@@ -119,10 +121,10 @@ def _merged_summary(summaries: list[dict[str, Any]]) -> dict[str, Any]:
         ]
     for key in ("points", "points_passed", "points_non_finite"):
         merged[key] = sum(summary[key] for summary in summaries)
-    for key in ("seeds", "hardware"):
+    for key in ("seeds", "hardware", "releases"):
         merged[key] = sorted({value for summary in summaries for value in summary[key]})
     merged["identity"] = merged["identity"] | {"seed": merged["seeds"]}
-    return merged | {"points_resumed": 0, "seconds": {}}
+    return merged | {"partonic_version": __version__, "points_resumed": 0, "seconds": {}}
 
 
 def _sample(result: Result, folder: Folder, device: str) -> Sample:
@@ -133,10 +135,8 @@ def _sample(result: Result, folder: Folder, device: str) -> Sample:
         raise InputError(f"merging events needs the checkpoint that {folder.path} finished with")
     job = Job(**result.summary["job"])
     checkpoint: Checkpoint = storage.load(folder.checkpoint)
-    if checkpoint.release != __version__:
-        raise InputError(
-            f"{folder.path} is from Partonic {checkpoint.release}; merge its events with that release"
-        )
     if key := difference(identity_of(job), result.summary["identity"]):
-        raise InputError(f"the {key} of the run in {folder.path} has changed, so its events cannot be merged")
+        raise InputError(
+            f"the file of {key} has changed since the run in {folder.path}, whose events need it"
+        )
     return checkpoint.sample(Source.of(job, device), folder.work, result.summary["events"]["count"])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from partonic import storage
+from partonic import __version__, storage
 from partonic.checkpoint import Checkpoint
 from partonic.dispatch import Reduction
 from partonic.files import remove
@@ -41,7 +41,8 @@ class Stages:
     def save(self) -> None:
         hardware = tuple(sorted(self._monitor.hardware.union(self.checkpoint.hardware)))
         if self.checkpoint is not self._saved or hardware != self.checkpoint.hardware:
-            self.checkpoint = replace(self.checkpoint, hardware=hardware)
+            releases = tuple(sorted({*self.checkpoint.releases, __version__}))
+            self.checkpoint = replace(self.checkpoint, hardware=hardware, releases=releases)
             if self._folder:
                 storage.save(self._folder.checkpoint, self.checkpoint)
             self._saved = self.checkpoint

@@ -16,7 +16,7 @@ def tunnel(login: str, node: str, port: int | None) -> str:
     """How to reach a dashboard that listens on `node`'s loopback. `node` is shell text."""
     user = shlex.quote(login.partition("@")[0])
     ssh = f"ssh -N -L 8787:127.0.0.1:{port} -J {shlex.quote(login)} -l {user} {node}"
-    return f"run this on your own machine, and open http://127.0.0.1:8787/partonic\n    {ssh}"
+    return f"on your own machine, run this and open http://127.0.0.1:8787/partonic\n    {ssh}"
 
 
 def _has_driver(layout: Layout) -> bool:

@@ -1,6 +1,6 @@
 """Taking the training of an earlier run."""
 
-from partonic import __version__, storage
+from partonic import storage
 from partonic.checkpoint import Checkpoint
 from partonic.identity import NOT_TRAINED_ON, Identity, difference
 from partonic.job import Job
@@ -17,8 +17,8 @@ def trained_state(job: Job, identity: Identity) -> State | None:
     if not (earlier.claim.exists() and earlier.checkpoint.exists()):
         raise InputError(f"trained: {earlier.path} is not the output folder of a run, with its checkpoint")
     if key := difference(read_json(earlier.claim)["identity"], identity, NOT_TRAINED_ON):
-        raise InputError(f"trained: the run in {earlier.path} has another {key}")
+        raise InputError(f"trained: the run in {earlier.path} differs in {key}")
     checkpoint: Checkpoint = storage.load(earlier.checkpoint)
-    if checkpoint.state.next_points or checkpoint.release != __version__:
-        raise InputError(f"trained: the run in {earlier.path} has not finished training with this release")
+    if checkpoint.state.next_points:
+        raise InputError(f"trained: the run in {earlier.path} has not finished training")
     return checkpoint.state

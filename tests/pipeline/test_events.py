@@ -101,7 +101,7 @@ def test_training_is_reused_with_other_seeds_and_their_events_merge(client, tmp_
     assert momenta(merged) == [event for result in results for event in momenta(result)]
     assert len(set(momenta(merged))) == 1500
     assert weights(merged).mean() == pytest.approx(merged.cross_section, rel=1e-10)
-    with pytest.raises(InputError, match="another cuts"):
+    with pytest.raises(InputError, match="differs in cuts"):
         run(job.replace(cuts=["pt(l) > 50"], trained=tmp_path / "7"), client, tmp_path / "other")
 
 

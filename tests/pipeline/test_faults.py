@@ -180,6 +180,6 @@ def test_a_card_that_changes_under_a_run_is_noticed(client, tmp_path):
     job = muons(param_card=tmp_path / "card.dat")
     first = run(job, client, tmp_path / "out")
     (tmp_path / "card.dat").write_text(card(MZ=95))
-    with pytest.raises(InputError, match="another param_card"):
+    with pytest.raises(InputError, match="differs in param_card"):
         run(job, client, tmp_path / "out")
     assert abs(run(job, client).cross_section - first.cross_section) > 10 * first.error

@@ -73,6 +73,7 @@ def test_a_finished_job_is_left_as_it_is_and_another_is_refused(client, tmp_path
     assert bits(run(muons(), output=tmp_path)) == bits(first)
     for change, key in [
         ({"seed": 2}, "seed"),
+        ({"cuts": [], "process": "e+ e- > t t~", "histograms": []}, "differs in process"),
         ({"beams": {"energy": [400, 400]}}, "beams.energy"),
         ({"histograms": []}, "histograms"),
         ({"integration": {"points": 1000}}, "integration.points"),
@@ -129,7 +130,7 @@ def test_seeds_merge_and_the_same_seed_twice_is_refused(client, tmp_path):
     with pytest.raises(InputError, match="both have seed 7"):
         merge([merged.output, a.output])
     other = run(muons(seed=3, cuts=["pt(l) > 20"]), client, tmp_path / "c")
-    with pytest.raises(InputError, match="another cuts"):
+    with pytest.raises(InputError, match="differ in cuts"):
         merge([a.output, other.output])
 
 

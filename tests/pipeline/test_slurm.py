@@ -1,5 +1,6 @@
 """Against the real daemons that .ci/slurm starts. Their GPUs are fakes, so the workers use the CPU."""
 
+import fcntl
 import os
 import re
 import ssl
@@ -50,9 +51,12 @@ def undisturbed(tmp_path_factory):
 
 @pytest.fixture
 def empty_queue():
-    yield
-    slurm("scancel", "--partition=main")
-    wait_for(lambda: not slurm("squeue", "--noheader"))
+    """Tests in other processes wait their turn."""
+    with CONFIGURATION.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+        slurm("scancel", "--partition=main")
+        wait_for(lambda: not slurm("squeue", "--noheader"))
 
 
 def submit(job, output, *options):

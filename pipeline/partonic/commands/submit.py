@@ -62,4 +62,4 @@ def main(arguments: Namespace) -> None:
         print(f"Submitted batch job {job_id}")
         print(f"progress:  partonic status {shlex.quote(str(arguments.output))}")
         print(f"log:       {folder.slurm / job_id}.log")
-        print(f"dashboard: once it runs, {tunnel(login, node, dashboard_port(folder))}")
+        print(f"dashboard: once the job has started, {tunnel(login, node, dashboard_port(folder))}")

@@ -2,13 +2,29 @@
 
 import os
 import socket
+import ssl
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from distributed import Security
 from distributed.utils import get_ip_interface
 
 from partonic_kernels.errors import InputError
+
+
+class _Security(Security):
+    """Takes a connection that ends with no TLS farewell, as all of Dask's do, for simply closed.
+
+    Otherwise OpenSSL sends the peer an alert. If that fails, Python 3.13 leaves the error in OpenSSL's queue,
+    and reports it on every other socket of the process. Dask's messages carry their length, so none is cut
+    unnoticed.
+    """
+
+    def _get_tls_context(self, tls: Any, purpose: ssl.Purpose) -> Any:
+        context = super()._get_tls_context(tls, purpose)
+        context.options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # From OpenSSL 3, which has the alert.
+        return context
 
 
 def new_key(folder: Path) -> Path:
@@ -27,7 +43,7 @@ def security(key: Path) -> Security:
         for role in ("client", "scheduler", "worker")
         for part in ("cert", "key")
     }
-    return Security(require_encryption=True, tls_ca_file=str(key), **roles)
+    return _Security(require_encryption=True, tls_ca_file=str(key), **roles)
 
 
 def own_address(interface: str | None) -> str:
