@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from partonic import InputError, PartonicError
+from partonic_kernels.sampling import training
 from partonic_kernels.sampling.sampler import Sampler
 from partonic_kernels.sampling.tally import merge
 from sampling_tools import assert_agree, histogram, job, reference_job, trained
@@ -87,3 +88,9 @@ def test_a_few_weights_that_are_not_finite_are_counted(device):
     tally = sampler.sample(run.state, 1, 0, 0, 2_000_000)
     assert 0 < tally.non_finite < 20
     assert np.isfinite(tally.cross_section)
+
+
+def test_a_cheap_section_gets_more_points_than_an_equal_costly_one():
+    equal, seconds = np.array([0.5, 0.5]), np.array([1.0, 16.0])
+    np.testing.assert_allclose(training.shares(equal, equal, equal, seconds, 0.0), [2 / 3, 1 / 3])
+    np.testing.assert_allclose(training.shares(equal, equal, equal, seconds, 1.0), [16 / 17, 1 / 17])
