@@ -22,6 +22,8 @@ class Checkpoint:
     device: str
     """The kind of device that the run began on, which fixes its chunks and its training for good."""
     chunk_points: int
+    training_chunk_points: int
+    """A job's own `chunk_points` does not apply to training."""
     state: State
     training: Ledger[Tally] = field(default_factory=Ledger)
     """The round of training that `state` asks for."""

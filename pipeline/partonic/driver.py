@@ -83,9 +83,11 @@ def run(
         reports = monitor.inspect_workers(folder.lock if folder and job.events else None)
         if checkpoint is None:
             kind = "cuda" if all(worker.device == "cuda" for worker in reports) else "cpu"
-            chunk_points = job.integration.chunk_points or setup.chunk_points(kind)
+            size = setup.chunk_points(kind)
             state = trained or trained_state(job, identity) or setup.first_state(kind)
-            checkpoint = Checkpoint(job_digest(identity), kind, chunk_points, state)
+            checkpoint = Checkpoint(
+                job_digest(identity), kind, job.integration.chunk_points or size, size, state
+            )
         stages = Stages(source, checkpoint, folder, monitor)
         try:
             stages.train()

@@ -51,7 +51,7 @@ class Stages:
         rounds = prepare(self._source.physics).training_rounds
         while (state := self.checkpoint.state).next_points:
             self._monitor.begin("training")
-            size, points = self.checkpoint.chunk_points, state.next_points
+            size, points = self.checkpoint.training_chunk_points, state.next_points
             sampling = Sampling(self._source, state, TRAINING + state.round, size, points)
             reduction = Reduction("train", sampling, merge, exactly(-(-points // size)))
             part = state.fitted, rounds

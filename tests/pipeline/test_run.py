@@ -59,9 +59,7 @@ def test_a_run_stops_when_its_error_is_reached(client):
 
 
 def test_the_size_of_a_chunk_does_not_move_the_result(client):
-    results = [
-        run(muons(integration={"points": 20_000, "chunk_points": n}), client) for n in (997, 1024, 16385)
-    ]
+    results = [run(muons(integration={"points": 20_000, "chunk_points": n}), client) for n in (31, 32, 16385)]
     for result in results:
         assert result.points == 20_000
         assert result.cross_section == pytest.approx(MUONS_PB, abs=4 * result.error + 1e-4 * MUONS_PB)
@@ -92,7 +90,7 @@ def test_the_results_of_something_else_are_not_replaced(client, tmp_path):
 
 
 def test_a_job_that_no_point_passes_fails_and_leaves_the_folder_to_the_mended_job(client, tmp_path):
-    hopeless = muons(cuts=["pt(mu-) - pt(mu+) > 1"], integration={"chunk_points": None})
+    hopeless = muons(cuts=["pt(mu-) - pt(mu+) > 1"])
     with pytest.raises(InputError, match="passes the cuts"):
         run(hopeless, client, tmp_path)
     assert run(muons(), client, tmp_path).points == 200_003

@@ -45,7 +45,7 @@ AWKWARD = """a b'c"d$(touch x);#%j"""
 def undisturbed(tmp_path_factory):
     (path := tmp_path_factory.mktemp("card") / "card.dat").write_text(card(MZ=91))
     with connect(device="cpu", workers=2) as client:
-        job = lasting(20, events={"count": 1000}, param_card=path)
+        job = lasting(30, events={"count": 1000}, param_card=path)
         return job, bits(run(job, client, tmp_path_factory.mktemp("undisturbed"), device="cpu"))
 
 

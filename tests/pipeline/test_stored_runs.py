@@ -1,7 +1,7 @@
 """Runs that format 1 stored. Never make them again: if one of these tests fails, the format has changed, and
 needs a new version and a migration.
 
-Both are JOB: one finished, and one stopped in the middle of a round of training.
+Both are JOB: one finished, and one stopped early in its integration.
 """
 
 import re
@@ -44,5 +44,5 @@ def test_a_stored_checkpoint_is_carried_on(client, tmp_path, monkeypatch, caplog
     assert "damaged" not in caplog.text
     assert result.summary["releases"] == ["0.1.0", "99"]
     stored = Result.load(STORED / "finished")
-    assert result.cross_section == pytest.approx(stored.cross_section, abs=5 * stored.error)
-    assert result.error < 1.5 * stored.error
+    assert 0 < result.summary["points_resumed"] < 10_000
+    assert result.cross_section == pytest.approx(stored.cross_section, rel=1e-9)

@@ -22,7 +22,7 @@ class _Security(Security):
     """
 
     def _get_tls_context(self, tls: Any, purpose: ssl.Purpose) -> Any:
-        context = super()._get_tls_context(tls, purpose)
+        context = super()._get_tls_context(tls, purpose)  # type: ignore[no-untyped-call]
         context.options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # From OpenSSL 3, which has the alert.
         return context
 
@@ -43,7 +43,7 @@ def security(key: Path) -> Security:
         for role in ("client", "scheduler", "worker")
         for part in ("cert", "key")
     }
-    return _Security(require_encryption=True, tls_ca_file=str(key), **roles)
+    return _Security(require_encryption=True, tls_ca_file=str(key), **roles)  # type: ignore[no-untyped-call]
 
 
 def own_address(interface: str | None) -> str:
