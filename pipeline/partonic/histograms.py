@@ -4,10 +4,10 @@ from typing import Any
 
 import hist
 import numpy as np
-from partonic_kernels.sampling.setup import prepare
 
 from partonic.arrays import to_hist
 from partonic_kernels.sampling.physics import Axis, Physics
+from partonic_kernels.sampling.setup import prepare
 from partonic_kernels.sampling.tally import Tally
 
 PREVIEWS, PREVIEW_BINS = 12, 200

@@ -10,9 +10,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from partonic_kernels.sampling.sampler import Sampler
-from partonic_kernels.sampling.setup import prepare
-
 from partonic import __version__
 from partonic.identity import file_contents, physics_of
 from partonic.job import Job
@@ -20,6 +17,8 @@ from partonic.tree import Span, merge_subtree
 from partonic_kernels.backends import resolve_device
 from partonic_kernels.errors import InputError
 from partonic_kernels.sampling.physics import Physics
+from partonic_kernels.sampling.sampler import Sampler
+from partonic_kernels.sampling.setup import prepare
 from partonic_kernels.sampling.state import State
 from partonic_kernels.sampling.tally import Tally, merge
 
