@@ -7,12 +7,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from partonic.arrays import PDF, histogram, observable
+    from partonic.arrays.histogram import histogram
+    from partonic.arrays.matrix_element import MatrixElement
+    from partonic.arrays.observable import observable
+    from partonic.arrays.pdf import PDF
     from partonic.driver import run
     from partonic.exporting import export
     from partonic.formats.madgraph.importing import import_cards
     from partonic.job import Job
-    from partonic.matrix_element import MatrixElement
     from partonic.merging import merge
     from partonic.result import Result
     from partonic.reweighting.driver import reweight
@@ -40,18 +42,18 @@ __all__ = [
 ]
 
 _MODULES = {
-    "PDF": "partonic.arrays",
+    "PDF": "partonic.arrays.pdf",
     "DeviceError": "partonic_kernels.errors",
     "InputError": "partonic_kernels.errors",
     "Job": "partonic.job",
-    "MatrixElement": "partonic.matrix_element",
+    "MatrixElement": "partonic.arrays.matrix_element",
     "PartonicError": "partonic_kernels.errors",
     "Result": "partonic.result",
     "export": "partonic.exporting",
-    "histogram": "partonic.arrays",
+    "histogram": "partonic.arrays.histogram",
     "import_cards": "partonic.formats.madgraph.importing",
     "merge": "partonic.merging",
-    "observable": "partonic.arrays",
+    "observable": "partonic.arrays.observable",
     "reweight": "partonic.reweighting.driver",
     "run": "partonic.driver",
     "slurm_cluster": "partonic.slurm.elastic",

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from partonic import __version__
+from partonic.arrays.matrix_element import MatrixElement
 from partonic.files import atomic, write_json
-from partonic.matrix_element import MatrixElement
 from partonic_kernels.amplitude.syntax import describe
 from partonic_kernels.backends import gpu_present
 from partonic_kernels.errors import InputError, unknown

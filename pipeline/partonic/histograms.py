@@ -5,7 +5,7 @@ from typing import Any
 import hist
 import numpy as np
 
-from partonic.arrays import to_hist
+from partonic.arrays.histogram import to_hist
 from partonic_kernels.sampling.physics import Axis, Physics
 from partonic_kernels.sampling.setup import prepare
 from partonic_kernels.sampling.tally import Tally

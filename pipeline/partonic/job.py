@@ -172,6 +172,17 @@ class Histogram(Table):
         )
 
 
+def _distinct(histograms: tuple[Histogram, ...]) -> tuple[Histogram, ...]:
+    names = [histogram.name for histogram in histograms]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"two histograms are named {name!r}")
+    return histograms
+
+
+Histograms = Annotated[tuple[Histogram, ...], Field(max_length=MOST_HISTOGRAMS), AfterValidator(_distinct)]
+
+
 class Job(Table):
     """What to compute. The keywords are the keys of a job file, with a dict for each table.
 
@@ -198,7 +209,7 @@ class Job(Table):
     integration: Integration = Integration()
     events: Events | None = None
     variations: Variations = Variations()
-    histograms: Annotated[tuple[Histogram, ...], Field(max_length=MOST_HISTOGRAMS)] = ()
+    histograms: Histograms = ()
 
     def __init__(self, /, **keys: Any) -> None:
         from partonic.identity import physics_of
@@ -214,15 +225,6 @@ class Job(Table):
     @classmethod
     def _model_folder(cls, model: str) -> str:
         return anchored(model)
-
-    @field_validator("histograms")
-    @classmethod
-    def _distinct(cls, histograms: tuple[Histogram, ...]) -> tuple[Histogram, ...]:
-        names = [histogram.name for histogram in histograms]
-        for name in names:
-            if names.count(name) > 1:
-                raise ValueError(f"two histograms are named {name!r}")
-        return histograms
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], /, **changes: Any) -> Self:

@@ -14,7 +14,7 @@ from partonic import __version__
 from partonic.identity import file_contents, physics_of
 from partonic.job import Job
 from partonic.tree import Span, merge_subtree
-from partonic_kernels.backends import resolve_device
+from partonic_kernels.backends import allowed_cores, resolve_device
 from partonic_kernels.errors import InputError
 from partonic_kernels.sampling.physics import Physics
 from partonic_kernels.sampling.sampler import Sampler
@@ -37,9 +37,8 @@ class Report(NamedTuple):
 
 
 def report(device: str, file: Path | None) -> Report:
-    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
     sees_file = file is None or (file.exists() and os.access(file.parent, os.W_OK))
-    return Report(__version__, resolve_device(device), socket.gethostname(), tuple(sorted(cores)), sees_file)
+    return Report(__version__, resolve_device(device), socket.gethostname(), allowed_cores(), sees_file)
 
 
 @dataclass

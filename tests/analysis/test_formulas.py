@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from partonic import InputError
-from partonic.arrays import observable
+from partonic import InputError, observable
 from partonic_kernels.analysis.grammar import parse
 
 PROCESS = "u d~ > t t~ e+ ve g g g"

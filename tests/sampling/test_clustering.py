@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from partonic.arrays import observable
+from partonic import observable
 from partonic_kernels.sampling.analysis_kernels import cuts_and_scales
 from partonic_kernels.sampling.clustering import line_table
 from partonic_kernels.sampling.clustering_guide import UNGUIDED

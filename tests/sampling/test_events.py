@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import partonic
-from partonic.arrays import observable
+from partonic import observable
 from partonic_kernels.sampling import maximum
 from partonic_kernels.sampling.physics import Beams, Variations
 from sampling_tools import OBSERVABLES, RUNS, external, job, reference_job, trained, write_toy_set

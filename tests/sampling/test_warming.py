@@ -26,7 +26,7 @@ def planned_here(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("mode", ["sum", "detail"])
 def test_helpers_build_what_the_engines_need(backend, mode, planned_here, monkeypatch):
-    monkeypatch.setattr(warming.os, "sched_getaffinity", lambda _: {0, 1, 2})
+    monkeypatch.setattr(warming, "allowed_cores", lambda: (0, 1, 2))
     # The caller only hires, and takes nothing itself.
     monkeypatch.setattr(warming._Crew, "_take_part", warming._Crew._hire)
     shared = Shared(setup := prepare(JOB), backend)

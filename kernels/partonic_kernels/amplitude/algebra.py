@@ -45,10 +45,6 @@ class Complex:
         return Complex(-self.im, self.re)
 
     @property
-    def vanishes(self) -> bool:
-        return is_zero(self.re) and is_zero(self.im)
-
-    @property
     def is_free_factor(self) -> bool:
         """Whether this is 1, -1, i or -i, by which multiplying takes no instruction."""
         if isinstance(self.re, Value) or isinstance(self.im, Value):

@@ -35,8 +35,14 @@ def gpu_present() -> bool:
     return first not in ("", "-1", "NoDevFiles") and _machine_has_gpu()
 
 
+def allowed_cores() -> tuple[int, ...]:
+    """The CPU cores that this process may run on."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    return tuple(sorted(cores))
+
+
 def resolve_device(device: str) -> str:
-    """ "cpu" or "cuda". With "auto", a GPU that is present but unusable is an error, not a silent CPU run."""
+    """Gives "cpu" or "cuda". With "auto", a GPU that is present but unusable is an error, not a CPU run."""
     if device not in ("auto", "cpu", "cuda"):
         raise unknown("device", device, ("auto", "cpu", "cuda"))
     if device == "cpu" or (device == "auto" and not gpu_present()):

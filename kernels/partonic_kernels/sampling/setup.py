@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partonic_kernels.analysis.particles import FinalState, Labels
-from partonic_kernels.errors import InputError, unknown
+from partonic_kernels.errors import InputError
 from partonic_kernels.model import load_model
 from partonic_kernels.sampling import analysis_kernels, luminosity, training
 from partonic_kernels.sampling.collider import PROTON, collider
@@ -23,7 +23,6 @@ from partonic_kernels.sampling.state import State
 from partonic_kernels.sampling.tally import Tally
 from partonic_kernels.sampling.variations import list_variations, pdf_id
 
-_PRECISIONS = ("double", "mixed", "single")
 _ENOUGH_PASSED = 500
 """A round in which fewer points pass the cuts is repeated, as long as that at most doubles the rounds."""
 
@@ -38,7 +37,6 @@ class Setup:
     training_rounds = ROUNDS
 
     def __init__(self, physics: Physics) -> None:
-        _check_numbers(physics)
         self.physics = physics
         self.model = load_model(
             physics.model,
@@ -181,16 +179,3 @@ class Setup:
         numbers = [section.number for section in self.sections]
         means, errors = tally.mean_and_error(np.array([np.bincount(numbers, row) for row in tally.sections]))
         return list(zip(means.tolist(), errors.tolist(), strict=True))
-
-
-def _check_numbers(physics: Physics) -> None:
-    if physics.precision not in _PRECISIONS:
-        raise unknown("precision", physics.precision, _PRECISIONS)
-    if physics.resonance_window is not None and not physics.resonance_window > 0:
-        raise InputError(
-            f"resonance_window must be a positive number of widths, not {physics.resonance_window}"
-        )
-    names = [histogram.name for histogram in physics.histograms]
-    for name in names:
-        if names.count(name) > 1:
-            raise InputError(f"two histograms are named {name!r}")

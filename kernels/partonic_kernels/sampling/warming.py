@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 from partonic_kernels.amplitude.planner import Request, make_plan
-from partonic_kernels.backends import Backend, cache_directory, get_backend
+from partonic_kernels.backends import Backend, allowed_cores, cache_directory, get_backend
 from partonic_kernels.errors import VanishingError
 
 _MOST_HELPERS = 16
@@ -56,8 +56,7 @@ class _Crew:
         self._left, self._architecture, self._claims = requests, architecture, claims
         self._helpers: list[subprocess.Popen[bytes]] = []
         self._feeders = ThreadPoolExecutor(_MOST_HELPERS)
-        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-        self._cores = (core for core in sorted(cores) if self._claim((socket.gethostname(), core)))
+        self._cores = (core for core in allowed_cores() if self._claim((socket.gethostname(), core)))
         next(self._cores, None)
 
     def work(self) -> None:

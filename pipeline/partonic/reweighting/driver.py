@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from partonic import __version__
-from partonic.arrays import to_hist
+from partonic.arrays.histogram import to_hist
 from partonic.files import PARTIAL, move, write_json
 from partonic.formats.histograms import Histogram, write_histograms
 from partonic.layout import FORMAT_VERSION, Layout

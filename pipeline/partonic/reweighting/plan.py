@@ -28,7 +28,7 @@ MAX_CARDS = 1000
 
 
 class _Histograms(job.Table):
-    histograms: tuple[job.Histogram, ...]
+    histograms: job.Histograms
 
 
 def weight_names(cards: Sequence[Path], origins: Iterable[Origin]) -> tuple[str, ...]:
@@ -96,8 +96,6 @@ def _given(tables: Sequence[Mapping[str, Any]]) -> tuple[Histogram, ...]:
         histograms = _Histograms.model_validate({"histograms": tables}).histograms
     except ValidationError as error:
         raise explain(error, _Histograms) from None
-    if len({histogram.name for histogram in histograms}) < len(histograms):
-        raise InputError("two histograms have the same name")
     return tuple(Histogram(histogram.name, histogram.axes()) for histogram in histograms)
 
 

@@ -1,22 +1,17 @@
 """The public matrix element: process strings, cards and Dask arrays on top of the engine."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from partonic.arrays.inputs import is_lazy
 from partonic_kernels.amplitude.batch import check_momenta
 from partonic_kernels.amplitude.engine import Engine, Selection
 from partonic_kernels.amplitude.syntax import describe, expand
 from partonic_kernels.errors import InputError
 from partonic_kernels.model import load_model
-
-
-def _is_lazy(*arrays: Any) -> bool:
-    dask_array = sys.modules.get("dask.array")
-    return dask_array is not None and any(isinstance(array, dask_array.Array) for array in arrays)
 
 
 def _on_block(engine: Engine, method: str, names: Sequence[str], momenta: Any, *values: Any) -> Any:
@@ -78,7 +73,7 @@ class MatrixElement(Engine):
         axes = tuple(range(momenta.ndim - 2))
         arguments: list[Any] = [momenta, (*axes, -2, -1)]
         for name, value in per_event.items():
-            if not getattr(value, "shape", None) and not _is_lazy(value) and not isinstance(value, Sequence):
+            if not getattr(value, "shape", None) and not is_lazy(value) and not isinstance(value, Sequence):
                 arguments += [value, None]
                 continue
             array = da.asarray(value)
@@ -105,29 +100,29 @@ class MatrixElement(Engine):
         )
 
     def __call__(self, momenta: Any, alpha_s: Any = None, out: Any = None) -> Any:
-        if not _is_lazy(momenta, alpha_s):
+        if not is_lazy(momenta, alpha_s):
             return super().__call__(momenta, alpha_s, out)
         if out is not None:
             raise InputError("out cannot be used with Dask arrays: store the lazy result instead")
         return self._map("__call__", momenta, alpha_s=alpha_s)
 
     def per_helicity(self, momenta: Any, alpha_s: Any = None) -> Any:
-        if _is_lazy(momenta, alpha_s):
+        if is_lazy(momenta, alpha_s):
             return self._map("per_helicity", momenta, len(self.helicities), alpha_s=alpha_s)
         return super().per_helicity(momenta, alpha_s)
 
     def per_colour_flow(self, momenta: Any, alpha_s: Any = None) -> Any:
-        if _is_lazy(momenta, alpha_s):
+        if is_lazy(momenta, alpha_s):
             return self._map("per_colour_flow", momenta, len(self.colour_flows), alpha_s=alpha_s)
         return super().per_colour_flow(momenta, alpha_s)
 
     def per_channel(self, momenta: Any, alpha_s: Any = None) -> Any:
-        if _is_lazy(momenta, alpha_s):
+        if is_lazy(momenta, alpha_s):
             return self._map("per_channel", momenta, len(self.channels), alpha_s=alpha_s)
         return super().per_channel(momenta, alpha_s)
 
     def channel_weight(self, momenta: Any, channel: Any, alpha_s: Any = None) -> Any:
-        if _is_lazy(momenta, channel, alpha_s):
+        if is_lazy(momenta, channel, alpha_s):
             return self._map("channel_weight", momenta, channel=channel, alpha_s=alpha_s)
         return super().channel_weight(momenta, channel, alpha_s)
 
@@ -135,7 +130,7 @@ class MatrixElement(Engine):
         self, momenta: Any, alpha_s: Any = None, *, random_helicity: Any, random_colour: Any
     ) -> Selection:
         given = {"alpha_s": alpha_s, "random_helicity": random_helicity, "random_colour": random_colour}
-        if not _is_lazy(momenta, *given.values()):
+        if not is_lazy(momenta, *given.values()):
             return super().select(momenta, **given)
         blocks = self._map("select", momenta, **given)
         metas = (blocks._meta.astype(dtype) for dtype in (np.float64, np.int32, np.int32))
