@@ -45,6 +45,11 @@ def job_file(job, path):
     return path
 
 
+def environment():
+    """In which a shell finds this installation's `partonic` and `python`."""
+    return os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+
+
 def partonic(*arguments, **options):
     command = [*PARTONIC, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)

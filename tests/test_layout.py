@@ -1,15 +1,10 @@
-"""Imports run one way, and the manual's links and examples hold."""
+"""Imports run one way."""
 
 import ast
-import re
-import subprocess
-import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # Each folder may import from itself and from those before it.
 LAYERS = ["errors", "ir", "backends", "model", "amplitude", "analysis", "sampling", "reweighting", "export"]
@@ -36,20 +31,16 @@ def test_kernels_import_only_from_lower_layers():
     assert not wrong
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(
-        re.findall(r"docs/[\w-]+\.md", PAGES[0].read_text())
-    )
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/matrix-elements.md", "docs/architecture.md"])
-def test_examples_run(page, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    subprocess.run([sys.executable, "-"], input="\n".join(blocks), text=True, cwd=tmp_path, check=True)
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {
+        ".".join(path.relative_to(root).with_suffix("").parts): path
+        for root in (ROOT / "kernels", ROOT / "pipeline")
+        for path in root.rglob("*.py")
+        if path.stem != "__init__"
+    }
+    graph = {
+        name: {part for module in imported_modules(path) for part in (module, module.rpartition(".")[0])}
+        & paths.keys()
+        for name, path in paths.items()
+    }
+    assert set(TopologicalSorter(graph).static_order()) == set(paths)

@@ -3,8 +3,7 @@
 from distributed import Scheduler, SchedulerPlugin
 from tornado.ioloop import IOLoop
 
-TOPIC = "partonic"
-"""The page's name, and the key in the scheduler's metadata where the driver leaves its progress."""
+from partonic.progress import TOPIC
 
 
 class Page(SchedulerPlugin):

@@ -10,8 +10,7 @@ from bokeh.models.widgets import Div
 from bokeh.plotting import figure
 from distributed.dashboard.components.scheduler import BOKEH_THEME, env
 
-from partonic.dashboard import TOPIC
-from partonic.progress import Progress, duration, measurement
+from partonic.progress import TOPIC, Progress, duration, measurement
 
 COLOUR = "#1f5fa8"
 MOST_WORKERS = 200

@@ -11,10 +11,10 @@ from typing import Any
 
 from distributed import Client
 
-from partonic.dashboard import TOPIC, Page
+from partonic.dashboard import Page
 from partonic.files import write_json
 from partonic.layout import FORMAT_VERSION
-from partonic.progress import Progress
+from partonic.progress import TOPIC, Progress
 
 
 class Display(ABC):

@@ -18,7 +18,8 @@ from partonic.displays import StatusFile, for_user
 from partonic.folder import Folder
 from partonic.histograms import histograms_of
 from partonic.identity import identity_of, job_digest, physics_of
-from partonic.job import Events, Job
+from partonic.job import Job
+from partonic.job_keys import Events
 from partonic.layout import FORMAT_VERSION
 from partonic.monitor import Monitor, threads_per_worker
 from partonic.progress import Progress

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from partonic.job import Job
+from partonic.job_keys import Keys
 from partonic.storage import digest
 from partonic_kernels.model import locations
 from partonic_kernels.sampling import physics
@@ -84,7 +84,7 @@ def _behaviour(value: Any, callers: tuple[Any, ...] = ()) -> Any:
     return [_behaviour(part, (*callers, value)) for part in parts]
 
 
-def identity_of(job: Job) -> Identity:
+def identity_of(job: Keys) -> Identity:
     """All that decides a job's result but its targets, by keys such as "seed" and "beams.energy"."""
     identity: Identity = {}
     for key, value in job.settings(lambda function: digest(_behaviour(function))).items():
@@ -106,13 +106,13 @@ def job_digest(identity: Identity) -> str:
 
 def difference(first: Identity, second: Identity, ignoring: Iterable[str] = ()) -> str | None:
     """The first key in which two jobs differ, other than the keys and tables named in `ignoring`."""
-    order = {key: place for place, key in enumerate(Job.model_fields)}
+    order = {key: place for place, key in enumerate(Keys.model_fields)}
     ordered = sorted(first | second, key=lambda key: order.get(key.split(".")[0], len(order)))
     keys = (key for key in ordered if not {key, key.split(".")[0]} & set(ignoring))
     return next((key for key in keys if first.get(key) != second.get(key)), None)
 
 
-def physics_of(job: Job) -> physics.Physics:
+def physics_of(job: Keys) -> physics.Physics:
     return physics.Physics(
         processes=job.process,
         labels=tuple(job.labels.items()),

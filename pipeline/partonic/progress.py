@@ -8,6 +8,9 @@ from typing import Any
 HISTORY = 400
 """The most readings of the cross section that are kept."""
 
+TOPIC = "partonic"
+"""The dashboard page's name, and the key in the scheduler's metadata that holds the progress."""
+
 
 @dataclass
 class Progress:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from partonic.job import MOST_POINTS, Job
+from partonic.job import Job
+from partonic.job_keys import MOST_POINTS
 from partonic.tree import Ledger, segment
 from partonic_kernels.sampling.tally import Tally
 

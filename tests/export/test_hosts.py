@@ -1,5 +1,4 @@
 import io
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from amplitude_tools import DATA, reference, reference_element
 from export_tools import exported, needs_compiler
+from manual_tools import blocks
 
 pytestmark = needs_compiler
 NAME = "gg_ttxg_modified_card"
@@ -44,8 +44,7 @@ def test_a_fortran_program_gets_madgraphs_values(path, tmp_path):
 
 
 def test_the_manuals_program_runs(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "export.md").read_text()
-    (tmp_path / "host.cpp").write_text(re.search(r"```cpp\n(.*?)```", page, re.DOTALL)[1])
+    (tmp_path / "host.cpp").write_text(blocks("export.md", "cpp")[0])
     program = compiled("g++", exported("e+ e- > mu+ mu-", "cpu", widths="all"), tmp_path, "host.cpp")
     momenta = [[500.0, 0, 0, 500], [500, 0, 0, -500], [500, 300, 0, 400], [500, -300, 0, -400]]
     expected = reference_element("ee_mumu", "cpu")(momenta)

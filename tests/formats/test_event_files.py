@@ -104,7 +104,6 @@ def test_parquet_holds_every_bit(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:The inplace keyword")  # From pandas, about Dask's own code.
 def test_dask_opens_the_parquet_folder(tmp_path):
-    pytest.importorskip("pandas")
     import dask.dataframe
 
     frame = dask.dataframe.read_parquet(written(tmp_path, "parquet")).compute(scheduler="synchronous")

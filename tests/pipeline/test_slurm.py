@@ -14,6 +14,7 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster, Security
 
+from manual_tools import blocks
 from partonic import InputError, PartonicError, run, slurm_cluster
 from partonic.cluster import connect
 from partonic.slurm.commands import queued, slurm
@@ -23,6 +24,7 @@ from pipeline_tools import (
     JOBS,
     bits,
     card,
+    environment,
     job_file,
     lasting,
     muons,
@@ -37,7 +39,6 @@ needs_slurm = pytest.mark.skipif(
     not (CONFIGURATION.is_file() and "ClusterName=partonic-test" in CONFIGURATION.read_text()),
     reason="no test Slurm: export SLURM_CONF=$(.ci/slurm start)",
 )
-PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 AWKWARD = """a b'c"d$(touch x);#%j"""
 
 
@@ -121,7 +122,7 @@ def test_a_submitted_run_is_secure_survives_a_requeue_and_its_time_limit(undistu
 @pytest.mark.usefixtures("empty_queue")
 def test_the_example_script_submits_to_a_cpu_partition(tmp_path):
     command = [JOBS / "submit.sh", "--workers", "2"]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": PATH}, capture_output=True, check=True)
+    subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, check=True)
     wait_for(lambda: not slurm("squeue", "--noheader"))
     assert summary(tmp_path / "out")["error_pb"] <= 1e-3 * summary(tmp_path / "out")["cross_section_pb"]
 
@@ -164,12 +165,28 @@ def test_an_elastic_cluster_replaces_cancelled_and_retired_workers(undisturbed, 
 @pytest.mark.usefixtures("empty_queue")
 def test_the_example_batch_script_and_python_scan_run(tmp_path):
     (tmp_path / "jobs").symlink_to(JOBS)
-    options = {"cwd": tmp_path, "env": os.environ | {"PATH": PATH}, "capture_output": True, "check": True}
+    options = {"cwd": tmp_path, "env": environment(), "capture_output": True, "check": True}
     subprocess.run(["sbatch", "jobs/one_node.sbatch"], **options)
     lines = subprocess.run([sys.executable, "jobs/elastic.py"], text=True, **options).stdout.splitlines()
     lighter, middle, heavier = (float(line.split()[2]) for line in lines)
     assert lighter > middle > heavier
     assert summary(tmp_path / "out")["job"]["process"] == ["p p > t t~ j"]
+
+
+@needs_slurm
+@pytest.mark.usefixtures("empty_queue")
+def test_the_manuals_examples_run_on_this_small_cluster(tmp_path):
+    def fitted(text):
+        text = re.sub(r"(gpus[ =])\d+", r"\g<1>1", text)
+        return re.sub(r'(partition[ =]"?)gpu', r"\1main", text)
+
+    options = {"cwd": tmp_path, "env": environment(), "text": True, "check": True}
+    commands = [line for line in blocks("clusters.md", "sh")[0].splitlines() if line.startswith("partonic")]
+    subprocess.run(["bash", "-e"], input=fitted("\n".join(commands)), **options)
+    wait_for((tmp_path / "out" / "summary.json").exists)
+    (tmp_path / "out").rename(tmp_path / "submitted")
+    subprocess.run([sys.executable, "-"], input=fitted(blocks("clusters.md", "python")[0]), **options)
+    assert bits(tmp_path / "out") == bits(tmp_path / "submitted")
 
 
 @needs_slurm

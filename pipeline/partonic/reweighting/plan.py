@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from partonic import job
+from partonic import job_keys
 from partonic.job_errors import explain
 from partonic.reweighting.origins import Origin, Sample
 from partonic.reweighting.work import Work
@@ -27,8 +27,8 @@ from partonic_kernels.sampling.physics import Axis, Histogram
 MAX_CARDS = 1000
 
 
-class _Histograms(job.Table):
-    histograms: job.Histograms
+class _Histograms(job_keys.Table):
+    histograms: job_keys.Histograms
 
 
 def weight_names(cards: Sequence[Path], origins: Iterable[Origin]) -> tuple[str, ...]:
