@@ -96,6 +96,34 @@ def test_eight_legs_are_symmetric_and_invariant(device):
     np.testing.assert_allclose(values, np.broadcast_to(values[0], values.shape), 1e-9)
 
 
+@pytest.mark.parametrize("gluons", [2, 4])
+def test_a_collinear_pair_of_gluons_gives_the_splitting_function(device, gluons):
+    """This ties eight legs to MadGraph's seven. Four azimuths average the spin correlations away."""
+    fewer, more = (element("g g > t t~" + " g" * n, device) for n in (gluons - 1, gluons))
+    (born,) = fewer.example_momenta(1)
+    # The last gluon splits, and the first beam takes the recoil (Catani and Seymour, hep-ph/9605323).
+    parent, beam, z, y = born[-1], born[0], 0.3, 1e-8
+    mass2 = 2 * y * dot(parent, beam)
+    across = []
+    for axis in np.eye(4)[1:3]:
+        axis = axis - (dot(axis, beam) * parent + dot(axis, parent) * beam) / dot(parent, beam)
+        axis = axis + sum(dot(axis, other) * other for other in across)
+        across.append(axis / math.sqrt(-dot(axis, axis)))
+    kicks = math.sqrt(z * (1 - z) * mass2) * np.concatenate([across, np.negative(across)])
+    momenta = [
+        [
+            (1 + y) * beam,
+            *born[1:-1],
+            z * parent + (1 - z) * y * beam + k,
+            (1 - z) * parent + z * y * beam - k,
+        ]
+        for k in kicks
+    ]
+    splitting = 6 * (z / (1 - z) + (1 - z) / z + z * (1 - z))
+    expected = 8 * math.pi * 0.118 / mass2 * splitting * fewer(born) / gluons
+    assert more(np.array(momenta)).mean() == pytest.approx(expected, rel=1e-5, abs=0)
+
+
 def test_many_identical_quarks_are_symmetric_and_invariant(device):
     me = element("u u > t t~ u u u u~", device)
     momenta = me.example_momenta(3)
@@ -195,3 +223,12 @@ def test_only_the_lowest_order_of_a_process_is_kept():
     assert not any(set(pdg) == {2, -1, 4, -3} for pdg in flavours)  # only a W joins these
     # Per ordered pair of beams: gg 1 + 4, qg 16 x 1, q qbar 8 x 5, and the other 56 quark pairs 1.
     assert sum(len(group.members) for group in groups) == 5 + 16 + 40 + 56
+
+
+def test_a_decay_keeps_every_order_unless_it_is_part_of_a_chain(device):
+    momenta = np.array([[32, 0, 0, 0], [3, 3, 0, 0], [4, 0, 4, 0], [12, 0, 0, 12], [13, -3, -4, -12]])
+    madgraph = 3.0042413765794546e-2
+    assert element("z > u u~ u u~", device, widths="all")(momenta * 91.188 / 32) == pytest.approx(
+        madgraph, 1e-10
+    )
+    assert element("e+ e- > z h, z > u u~ u u~", device).alpha_s_power == 2

@@ -18,9 +18,16 @@ class Step:
 
     products: tuple[Leg, ...]
     orders: tuple[tuple[str, int], ...] = ()
-    """Upper bounds on coupling orders, such as "WEIGHTED". With none, the lowest weighted order is kept."""
+    """Upper bounds on coupling orders, such as "WEIGHTED"."""
     excluded: frozenset[int] = frozenset()
     """PDG codes, of both signs, that no propagator may have."""
+    every_order: bool = False
+    """Set for the first step of a 1 -> n process, from which MadGraph drops no order."""
+
+    @property
+    def keeps_lowest_order(self) -> bool:
+        """Whether only the diagrams of lowest weighted order count."""
+        return not (self.orders or self.every_order)
 
     def final_legs(self) -> Iterator[Leg]:
         """The products, each one that decays replaced in place by its own."""

@@ -126,7 +126,7 @@ class _Recursion:
                     + sum(operand.orders[number] for operand in operands if operand.orders)
                     for number, name in enumerate(self.bounds)
                 )
-                weight = sum(operand.weight for operand in operands) + (0 if self.step.orders else own)
+                weight = sum(operand.weight for operand in operands) + own * self.step.keeps_lowest_order
                 if any(order > bound for order, bound in zip(orders, self.bounds.values(), strict=True)):
                     continue
                 if weight > lowest.setdefault((pdg, orders), weight):

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from partonic_kernels.amplitude.process import Leg, Process, Step
 from partonic_kernels.amplitude.syntax_tree import MAX_LEGS, Chain, Slot, parse
@@ -22,7 +23,10 @@ def expand(text: str, model: Model, labels: LabelDefinitions | None = None) -> l
     A candidate need not have a diagram.
     """
     chain = parse(text, model, Names(model, labels))
-    return _Expansion(model).processes(chain)
+    processes = _Expansion(model).processes(chain)
+    if len(chain.incoming) == 1:
+        return [replace(process, step=replace(process.step, every_order=True)) for process in processes]
+    return processes
 
 
 def resolve(name: str, model: Model, labels: LabelDefinitions | None = None) -> tuple[int, ...]:

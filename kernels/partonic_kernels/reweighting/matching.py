@@ -86,7 +86,7 @@ class Subprocesses:
     def _pinned(self, process: Process) -> Step:
         """The lowest weighted order spelt out, so that it stays if a coupling reaches or leaves zero."""
         step = process.step
-        if not step.orders:
+        if step.keeps_lowest_order:
             bare = replace(step, products=tuple(replace(leg, decay=None) for leg in step.products))
             order = centred(Process(process.incoming, bare), self._model).weighted_order
             step = replace(step, orders=(("WEIGHTED", order),))
