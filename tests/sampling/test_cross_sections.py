@@ -179,3 +179,18 @@ def test_cuts_tell_apart_subprocesses_of_one_matrix_element(device):
     ]
     assert parts[0].cross_section < 0.7 * parts[1].cross_section
     assert_agree(both.sample(), (sum(t.cross_section for t in parts), math.hypot(*(t.error for t in parts))))
+
+
+def test_a_weak_process_needs_no_alpha_s_at_its_softest_points(device):
+    """At 20 GeV, HT/2 often falls to where the coupling has no value."""
+    tally = trained(job("ve d > e- u", energy=(100.0, 1.0), factorisation=5.0), device).sample()
+    x = np.geomspace(1e-9, 1, 4001)
+    partonic_cross_section = FERMI**2 * x * 400 / (math.pi * (1 + x * 400 / W_MASS**2))
+    densities = partonic.PDF().xfxQ(1, x, 5.0)
+    assert_agree(tally, (PICOBARNS * integrate.simpson(densities * partonic_cross_section, x=np.log(x)), 0))
+    assert tally.non_finite == 0
+
+
+def test_the_far_tails_of_a_long_decay_chain_do_not_spoil_its_sampling(device):
+    chain = "g g > t t~ h, h > b b~, (t > b w+, w+ > e+ ve), (t~ > b~ w-, w- > d u~)"
+    assert trained(job(chain), device).unweighting.efficiency > 0.05

@@ -199,6 +199,7 @@ class Integrand:
             else luminosity.CHOSEN
             if random is None
             else luminosity.CHOOSE,
+            strong=int(self.engine.alpha_s_power != 0),
             chosen=chosen,
             random=random,
             **self._members,

@@ -59,8 +59,9 @@ def luminosity_kernel(
 ) -> ir.Kernel:
     """For PDF `members[pdf]`, at the points' scales times `renormalisation` and `factorisation`.
 
-    `couplings` is a fixed alpha_s, or describes that of each member.
-    To choose a subprocess, `random` is uniform in (0, 1) and has the sign that its densities must have.
+    `couplings` is a fixed alpha_s, or describes that of each member. It may be unusable unless the process is
+    `strong`. To choose a subprocess, `random` is uniform in (0, 1) and has the sign that its densities must
+    have.
     """
     k = ir.Kernel("luminosity")
     points, pdf, mode = Points(k), k.scalar("pdf", I32), k.scalar("mode", I32)
@@ -108,7 +109,7 @@ def luminosity_kernel(
     )
     usable = (coupling >= 0) & (coupling < _STRONGEST)
     out[place(k, SUM)], out[place(k, ALPHA_S)] = total.get(), ir.where(usable, coupling, 1.0)
-    out[place(k, ABSOLUTE_SUM)] = ir.where(usable, size.get(), math.nan)
+    out[place(k, ABSOLUTE_SUM)] = ir.where(usable | (k.scalar("strong", I32) == 0), size.get(), math.nan)
 
     with k.when(mode == CHOOSE):
         sign = ir.where(random[k.index] < 0, -1.0, 1.0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from partonic_kernels.amplitude.process import Leg
 from partonic_kernels.model.model import Model
 from partonic_kernels.sampling.sections import Section
 
@@ -81,9 +82,24 @@ def _gluons(section: Section, model: Model) -> int:
 
 def _seconds(section: Section, model: Model) -> float:
     """A rough time for one point on one CPU core."""
-    particles = [model.particles[pdg] for pdg in section.process.pdg]
-    gluons, pairs = _gluons(section, model), sum(abs(p.colour) == 3 for p in particles) // 2
+    process = section.process
+    amplitude = _work([*process.incoming, *process.step.products], model)
+    return 1e-9 * (100 * section.form.legs + 20 * len(section.channels.branchings) + 3 * amplitude)
+
+
+def _work(legs: Sequence[Leg], model: Model) -> float:
+    """Decays add helicities to a process, but hardly any colour flows."""
+    particles = [model.particles[leg.pdg] for leg in legs]
+    gluons, pairs = sum(p.colour == 8 for p in particles), sum(abs(p.colour) == 3 for p in particles) // 2
     flows = math.factorial(max(gluons + pairs - 1, 0)) * max(pairs, 1)
-    helicities = math.prod(p.spin if p.mass else min(p.spin, 2) for p in particles)
-    branchings = len(section.channels.branchings)
-    return 1e-9 * (100 * section.form.legs + 20 * branchings + 3 * helicities * flows * (1 + flows / 100))
+    states: float = math.prod(_states(leg, model) for leg in legs)
+    return states * flows * (1 + flows / 100)
+
+
+def _states(leg: Leg, model: Model) -> float:
+    """Its helicities, or those of its decay products. Of a massless pair's four, only one or two count."""
+    if leg.decay:
+        massless = sum(not model.particles[product.pdg].mass for product in leg.decay.products)
+        return math.prod(_states(product, model) for product in leg.decay.products) / 3.0 ** (massless // 2)
+    particle = model.particles[leg.pdg]
+    return particle.spin if particle.mass else min(particle.spin, 2)

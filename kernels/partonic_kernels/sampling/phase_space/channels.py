@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from partonic_kernels.amplitude.blueprint import legs_of
 from partonic_kernels.errors import InputError
 from partonic_kernels.sampling.phase_space.limits import Limits
+from partonic_kernels.sampling.phase_space.maps import TwoSided, stretched
 from partonic_kernels.sampling.phase_space.tables import NONE, Beam, Branching, Channels, Form, Line
 from partonic_kernels.sampling.phase_space.topology import Topology
 from partonic_kernels.sampling.phase_space.vegas import AREAS, KNOTS
@@ -19,6 +20,9 @@ from partonic_kernels.sampling.phase_space.vegas import AREAS, KNOTS
 MAX_BRANCHINGS = 50_000
 _RESONANT = 10.0
 """How much likelier than the continuum a resonance is, before training."""
+_PLACES = np.linspace(0, 1, KNOTS)
+_TAILS = 0.1
+"""About the share of a resonance's points that go to its far tails, before training."""
 
 
 def build_channels(beam: Beam, topology: Topology, limits: Limits, kinds: Sequence[Hashable]) -> Channels:
@@ -43,6 +47,8 @@ class _Builder:
         self.weights: list[float] = []
         self.grids = [np.ones(KNOTS)]
         self.shapes = functools.cache(self._shapes)
+        cuts = [cut for leg in range(len(kinds)) if (cut := limits.softest(1 << leg))]
+        self.offset = min([0.02, *(max(2 * cut / limits.energy, 1e-9) for cut in cuts)])
 
     def channels(self) -> Channels:
         self._add_splittings()
@@ -58,10 +64,8 @@ class _Builder:
         ]
         most = int(np.bincount([row.node for row in self.rows]).max())
         form = Form(self.beam, len(self.kinds), _capacity(len(self.nodes)), _capacity(most))
-        cuts = [cut for leg in range(form.legs) if (cut := self.limits.softest(1 << leg))]
-        offset = min([0.02, *(max(2 * cut / self.limits.energy, 1e-9) for cut in cuts)])
         rows, lines = np.array(self.rows, np.int32), np.array(list(self.lines), np.float64)
-        return Channels(form, rows, splittings, lines, offset, peers, np.concatenate(prior))
+        return Channels(form, rows, splittings, lines, self.offset, peers, np.concatenate(prior))
 
     def _add_splittings(self) -> None:
         options: dict[int, set[tuple[int, int, bool]]] = defaultdict(set)
@@ -113,10 +117,11 @@ class _Builder:
             )
         key = emitted, self._kind(a), self._kind(b), line_a, line_b, exchange
         if key not in self.families:
+            decays = not (emitted or exchange) and self.shapes(a | b)[0].pole
             self.families[key] = (
-                self._grid(a.bit_count() > 1, not line_a.pole),
-                self._grid(b > 0 if emitted else b.bit_count() > 1, not line_b.pole),
-                self._grid(b > 0, False),
+                self._grid(a.bit_count() > 1, self._guess(line_a)),
+                self._grid(b > 0 if emitted else b.bit_count() > 1, self._guess(line_b)),
+                self._grid(b > 0, self._even_fractions() if decays else np.ones(KNOTS)),
                 len(self.peers),
             )
             self.peers.append(self.groups.setdefault((emitted, self._kind(a | b)), len(self.groups)))
@@ -132,11 +137,21 @@ class _Builder:
     def _kind(self, mask: int) -> tuple[int, ...]:
         return tuple(sorted(self.kinds[leg] for leg in legs_of(mask)))
 
-    def _grid(self, needed: bool, falling: bool) -> int:
+    def _grid(self, needed: bool, heights: NDArray[np.float64]) -> int:
         if not needed:
             return NONE
-        self.grids.append(_falling() if falling and self.beam is Beam.HADRONIC else np.ones(KNOTS))
+        self.grids.append(heights)
         return len(self.grids) - 1
+
+    def _guess(self, line: Line[float]) -> NDArray[np.float64]:
+        """The first grid of a mass or a transverse momentum. Parton densities suppress large ones."""
+        if line.pole:
+            return np.asarray(stretched(_PLACES)[1] + _TAILS)
+        return (1 - _PLACES) ** 3 + 0.01 if self.beam is Beam.HADRONIC else np.ones(KNOTS)
+
+    def _even_fractions(self) -> NDArray[np.float64]:
+        """The first grid for the decay of a resonance, which favours no soft product."""
+        return np.array([TwoSided(self.offset, self.offset).forward(u)[1] for u in _PLACES.tolist()])
 
     def _shapes(self, mask: int) -> list[Line[float]]:
         """The ways to draw the mass of these legs: each resonance in range, and then a continuum."""
@@ -170,8 +185,3 @@ class _Builder:
         mass = min((abs(particle.mass) for particle in self.topology.spacelike.get(b, ())), default=math.inf)
         least = max(self.limits.bounds.least("pt", mask) for mask in (a, b)) or self.limits.energy * 1e-3
         return Line(0.0, 0.0, mass**2, least**2) if math.isfinite(mass) else None
-
-
-def _falling() -> NDArray[np.float64]:
-    """A first guess at how the parton densities suppress a large mass or transverse momentum."""
-    return np.linspace(1, 0, KNOTS) ** 3 + 0.01

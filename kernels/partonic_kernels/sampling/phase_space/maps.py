@@ -3,7 +3,7 @@
 `forward(u)` gives the variable and `inverse(variable)` gives u, each with the derivative d variable / du.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from partonic_kernels import ir
 from partonic_kernels.ir import Scalar
@@ -32,7 +32,10 @@ class Logarithmic(NamedTuple):
 
 
 class BreitWigner(NamedTuple):
-    """s in [low, high], with the density 1 / ((s - pole)^2 + spread^2); the spread is M Gamma."""
+    """s in [low, high], with the density 1 / ((s - pole)^2 + spread^2) in v; the spread is M Gamma.
+
+    v = `stretched(u)` leaves the far tails room in u, where a grid can learn how much they matter.
+    """
 
     low: Scalar
     high: Scalar
@@ -53,12 +56,28 @@ class BreitWigner(NamedTuple):
         return self.span * ((s - self.pole) ** 2 / self.spread + self.spread)
 
     def forward(self, u: Scalar) -> Mapped:
-        (sine, cosine), gap = ir.sincos(u * self.span), self.low - self.pole
+        v, slope = stretched(u)
+        (sine, cosine), gap = ir.sincos(v * self.span), self.low - self.pole
         s = self.low + sine * (self.spread**2 + gap**2) / (self.spread * cosine - gap * sine)
-        return s, self._derivative(s)
+        return s, slope * self._derivative(s)
 
     def inverse(self, s: Scalar) -> Mapped:
-        return self._angle(s) / self.span, self._derivative(s)
+        v = ir.clip(self._angle(s) / self.span, 0.0, 1.0) * (1 - 2 * _CUT_OFF) + _CUT_OFF
+        u = (1 / (1 + ir.sqrt(ir.sqrt(1 / v - 1))) - _MARGIN) / (1 - 2 * _MARGIN)
+        return u, stretched(u)[1] * self._derivative(s)
+
+
+_MARGIN = 0.01
+"""Without it, points would crowd so close to a threshold that rounding takes them past it."""
+_CUT_OFF = _MARGIN**4 / (_MARGIN**4 + (1 - _MARGIN) ** 4)
+
+
+def stretched(u: Any) -> tuple[Any, Any]:
+    """v in [0, 1], whose odds are the fourth power of those of u but for a margin, and dv / du."""
+    w = _MARGIN + u * (1 - 2 * _MARGIN)
+    scale = 1 / (w**4 + (1 - w) ** 4)
+    slope = 4 * (w * (1 - w)) ** 3 * scale**2 * ((1 - 2 * _MARGIN) / (1 - 2 * _CUT_OFF))
+    return (w**4 * scale - _CUT_OFF) * (1 / (1 - 2 * _CUT_OFF)), slope
 
 
 class TwoSided(NamedTuple):
