@@ -84,7 +84,6 @@ Location = Annotated[str, BeforeValidator(_plain), AfterValidator(_absolute)]
 Numbers = Annotated[Any, BeforeValidator(_plain), AfterValidator(_numbers)]
 Energy = Annotated[Number, Field(gt=0)]
 Polarisation = Annotated[Number, Field(ge=-1, le=1)]
-Hadron = Literal["p", "p~"]
 
 
 class Table(BaseModel):
@@ -93,7 +92,7 @@ class Table(BaseModel):
 
 class Beams(Table):
     energy: Annotated[tuple[Energy, Energy], BeforeValidator(_pair)] = physics.Beams.energy
-    hadrons: Annotated[tuple[Hadron, Hadron], BeforeValidator(_pair)] = physics.Beams.hadrons
+    hadrons: Annotated[tuple[physics.Hadron, physics.Hadron], BeforeValidator(_pair)] = physics.Beams.hadrons
     polarisation: Annotated[tuple[Polarisation, Polarisation], BeforeValidator(_pair)] = (0.0, 0.0)
     pdf: Annotated[str, BeforeValidator(_plain)] = physics.DEFAULT_PDF
     member: Annotated[Whole, Field(ge=0)] = 0

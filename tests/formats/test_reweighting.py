@@ -264,3 +264,12 @@ def test_refusals_before_any_work(sample, new_card, tmp_path):
     with pytest.raises(InputError, match="already holds"):
         reweight(sample.events, new_card, sample.output)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_lone_boson_from_either_beam_order_is_reweighted(client, tmp_path, device):
+    sample = run(Job(process="p p > z", **QUICK), client, tmp_path / "sample")
+    weaker = saved(tmp_path / "weaker.dat", card(Gf=1.16639e-5 * 0.99))
+    new = reweight(sample.events, weaker, tmp_path / "out", histograms=[], device=device)
+    direct = run(Job(process="p p > z", parameters={"Gf": 1.16639e-5 * 0.99}), client)
+    assert direct.cross_section < 0.995 * sample.cross_section
+    assert new.variations["weaker"] == pytest.approx(direct.cross_section, rel=5e-4)

@@ -84,7 +84,7 @@ def test_a_finite_job_is_accepted(physics):
         (job("p p > e+ ve", widths="none"), r"w\+ is on shell with no width"),
         (job("p p > z, z > e+ e-", parameters=(("WZ", 1e-12),)), "too narrow"),
         (job("b b~ > h"), "flavours = 5"),
-        (job("l+ l- > t t~"), "must be partons or one particle"),
+        (job("l+ l- > t t~"), "must be one particle, or partons of a hadron"),
         (job("p p > t t~", beams=Beams(polarisation=(0.5, 0))), "cannot be polarised"),
         (job("p p > t t~", beams=Beams(pdf="NNPDF23_lo")), "did you mean 'NNPDF23_lo_as_0130_qed'"),
         (job("p p > t t~", "pt(t)"), "cut 'pt\\(t\\)': it must be a comparison"),

@@ -183,7 +183,9 @@ def test_cuts_tell_apart_subprocesses_of_one_matrix_element(device):
 
 def test_a_weak_process_needs_no_alpha_s_at_its_softest_points(device):
     """At 20 GeV, HT/2 often falls to where the coupling has no value."""
-    tally = trained(job("ve d > e- u", energy=(100.0, 1.0), factorisation=5.0), device).sample()
+    tally = trained(
+        job("ve d > e- u", beams=Beams((100.0, 1.0), polarisation=(-1, 0)), factorisation=5.0), device
+    ).sample()
     x = np.geomspace(1e-9, 1, 4001)
     partonic_cross_section = FERMI**2 * x * 400 / (math.pi * (1 + x * 400 / W_MASS**2))
     densities = partonic.PDF().xfxQ(1, x, 5.0)
@@ -194,3 +196,14 @@ def test_a_weak_process_needs_no_alpha_s_at_its_softest_points(device):
 def test_the_far_tails_of_a_long_decay_chain_do_not_spoil_its_sampling(device):
     chain = "g g > t t~ h, h > b b~, (t > b w+, w+ > e+ ve), (t~ > b~ w-, w- > d u~)"
     assert trained(job(chain), device).unweighting.efficiency > 0.05
+
+
+@pytest.mark.parametrize("process", ["u u~ > t t~", "u~ u > t t~"])
+def test_partons_without_a_hadron_follow_the_textbook(device, process):
+    physics = job(
+        process, beams=Beams((400.0, 100.0), ("none", "none")), histograms=(histogram("y(t, t~)", 2, (0, 1)),)
+    )
+    tally, s = trained(physics, device).sample(), 400.0**2
+    rho = 4 * 173**2 / s
+    assert_agree(tally, (PICOBARNS * 4 * math.pi * 0.118**2 / (27 * s) * math.sqrt(1 - rho) * (2 + rho), 0))
+    assert tally.histogram("y(t, t~)")[0][2] == pytest.approx(tally.cross_section)  # y = log 2

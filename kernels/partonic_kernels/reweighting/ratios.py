@@ -116,7 +116,11 @@ class Ratios:
         )
         alpha_s = records.alpha_s[events]
         alpha_s = np.where((alpha_s > 0) & (alpha_s < 100), alpha_s, old.alpha_s)
-        masks, mask_of = _helicity_masks(engines[0].helicities, records.spin[particles])
+        spins = records.spin[particles]
+        if len(engines[0].process.incoming) == spins.shape[1] - 1:
+            # A lone particle is at rest, so its helicity has no axis. Those of the beams fix its spin.
+            spins[:, -1] = 9
+        masks, mask_of = _helicity_masks(engines[0].helicities, spins)
         values, step = np.zeros((len(events), len(engines))), max(1, _TABLE_ENTRIES // masks.shape[1])
         for start in range(0, len(events), step):
             piece = slice(start, start + step)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from partonic_kernels.amplitude.subprocesses import Member
-from partonic_kernels.errors import InputError, unknown
+from partonic_kernels.errors import InputError
 from partonic_kernels.model.model import Model
 from partonic_kernels.sampling.phase_space.tables import Beam
 from partonic_kernels.sampling.physics import Beams
@@ -25,6 +25,8 @@ class Collider:
     """In the centre of mass."""
     boost: float
     """exp(rapidity) of the centre of mass in the lab."""
+    coloured: bool = False
+    """Whether a point-like beam has colour."""
 
     def is_hadron(self, beam: int) -> bool:
         return abs(self.pdg[beam]) == PROTON
@@ -46,29 +48,30 @@ def collider(beams: Beams, members: Sequence[Member], model: Model) -> Collider:
                 f"a beam energy must be finite and above the beam's mass of {mass:g}, not {energy}"
             )
     kind = Beam.HADRONIC if PROTON in map(abs, pdg) else Beam.POINTLIKE
-    if kind is Beam.HADRONIC and any(masses):
-        raise InputError("a point-like beam that meets a hadron must be massless")
+    coloured = any(model.particles[code].colour != 1 for code in pdg if abs(code) != PROTON)
+    if kind is Beam.HADRONIC and (coloured or any(masses)):
+        raise InputError("a point-like beam that meets a hadron must have no mass and no colour")
     large = [e + math.sqrt(e * e - m * m) for e, m in zip(beams.energy, masses, strict=True)]
     plus, minus = large[0] + masses[1] ** 2 / large[1], large[1] + masses[0] ** 2 / large[0]
-    return Collider(kind, (pdg[0], pdg[1]), beams.energy, math.sqrt(plus * minus), math.sqrt(plus / minus))
+    frame = math.sqrt(plus * minus), math.sqrt(plus / minus)
+    return Collider(kind, (pdg[0], pdg[1]), beams.energy, *frame, coloured)
 
 
 def _beam(number: int, codes: set[int], beams: Beams, model: Model, collides: bool) -> int:
     particles = [model.particles[code] for code in sorted(codes)]
-    hadron, polarisation = collides and codes <= _PARTONS, beams.polarisation[number]
-    if not -1 <= polarisation <= 1:
-        raise InputError(f"a polarisation lies between -1 and 1, not {polarisation}")
-    if polarisation and (hadron or not collides or particles[0].spin != 2):
+    hadron = collides and codes <= _PARTONS and beams.hadrons[number] != "none"
+    polarisation = beams.polarisation[number]
+    if polarisation and not (collides and particles[0].spin == 2 and particles[0].colour == 1):
         raise InputError(f"beam {number + 1} is not a lepton beam, so it cannot be polarised")
     if not hadron and len(codes) > 1:
         names = ", ".join(particle.name for particle in particles)
-        raise InputError(f"incoming particle {number + 1} must be partons or one particle, not {names}")
+        raise InputError(
+            f"incoming particle {number + 1} must be one particle, or partons of a hadron, not {names}"
+        )
     if not hadron:
         return particles[0].pdg
     for particle in particles:
         if particle.mass:
             hint = "; flavours = 5 makes the b quark massless" if abs(particle.pdg) == 5 else ""
             raise InputError(f"an incoming parton must be massless, and {particle.name} is not{hint}")
-    if beams.hadrons[number] not in _HADRONS:
-        raise unknown("hadron", beams.hadrons[number], _HADRONS)
     return _HADRONS[beams.hadrons[number]]

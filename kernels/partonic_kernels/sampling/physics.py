@@ -7,14 +7,15 @@ from partonic_kernels.analysis.binning import Binning
 from partonic_kernels.analysis.formulas import Formula
 
 DEFAULT_PDF = "NNPDF23_lo_as_0130_qed"
+Hadron = Literal["p", "p~", "none"]
 
 
 @dataclass(frozen=True)
 class Beams:
     energy: tuple[float, float] = (6500.0, 6500.0)
     """In GeV; beam 1 runs along +z."""
-    hadrons: tuple[Literal["p", "p~"], Literal["p", "p~"]] = ("p", "p")
-    """What each beam is made of if the process takes a parton from it."""
+    hadrons: tuple[Hadron, Hadron] = ("p", "p")
+    """What each beam is made of if the process takes a parton from it; "none" for the parton alone."""
     polarisation: tuple[float, float] = (0.0, 0.0)
     """Of lepton beams, from -1 (left-handed) to 1."""
     pdf: str = DEFAULT_PDF

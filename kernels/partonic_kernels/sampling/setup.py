@@ -73,6 +73,11 @@ class Setup:
     def _probe(self, final_state: FinalState) -> None:
         hadronic = self.collider.kind is Beam.HADRONIC
         self.clusters |= analysis_kernels.cuts_and_scales(self.physics, final_state, hadronic)[1]
+        if self.collider.coloured and analysis_kernels.cuts_and_scales(self.physics, final_state, True)[1]:
+            raise InputError(
+                'the scale "clustering" (dynamical_scale_choice = -1) is not defined for a quark or gluon '
+                'beam without a hadron; choose another, such as "HT/2" (3)'
+            )
         self._filled |= analysis_kernels.histogram_fills(self.physics.histograms, final_state)[1]
 
     def _check_sections(self) -> None:

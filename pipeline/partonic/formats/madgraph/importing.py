@@ -26,6 +26,7 @@ from partonic_kernels.sampling.setup import prepare
 
 _log = logging.getLogger("partonic")
 _DYNAMICAL_SCALES = {-1: "clustering", 1: "ET", 2: "HT", 3: "HT/2", 4: "sqrt(shat)"}
+_HADRONS = {1: "p", -1: "p~", 0: "none"}
 _FOUR_FLAVOURS = "g u c d s u~ c~ d~ s~"
 
 Keys = dict[str, Any]
@@ -92,9 +93,7 @@ def import_cards(
     if collides:
         for beam in (0, 1):
             if prepare(physics_of(job)).collider.is_hadron(beam) != bool(lpp := run[f"lpp{beam + 1}"]):
-                raise InputError(
-                    f"lpp{beam + 1} = {lpp} is not supported here: partons, and only they, come from a PDF"
-                )
+                raise InputError(f"lpp{beam + 1} = {lpp} is not supported here: only partons come from a PDF")
     return job
 
 
@@ -139,13 +138,13 @@ def _needed(labels: dict[str, str], model: Model) -> dict[str, str]:
 
 def _beams(run: RunCard) -> Keys:
     for name in ("lpp1", "lpp2"):
-        if run[name] not in (-1, 0, 1):
+        if run[name] not in _HADRONS:
             raise InputError(
                 f"{name} = {run[name]} asks for photon or lepton densities, which Partonic does not have"
             )
     return {
         "energy": (run["ebeam1"], run["ebeam2"]),
-        "hadrons": ["p~" if run[name] < 0 else "p" for name in ("lpp1", "lpp2")],
+        "hadrons": [_HADRONS[run[name]] for name in ("lpp1", "lpp2")],
         "polarisation": (run["polbeam1"] / 100, run["polbeam2"] / 100),
     }
 
