@@ -61,6 +61,31 @@ def test_the_effective_gluon_vertex_gives_the_known_amplitude(device):
     np.testing.assert_allclose(me(p), expected, rtol=1e-11)
 
 
+CONTACT = """
+def contact(particles, color, a, b, c, d, value):
+    lines = f"Identity({b},{a}) * (ProjM({d},{c}) + ProjP({d},{c}))"
+    vertex(particles, color, lines, f"-complex(0,1)*{value}/MS**2", NP=2)
+
+contact([P.ubar, P.u, P.ubar, P.u], "Identity(1,2)*Identity(3,4)", 1, 2, 3, 4, "yu**2")
+contact([P.ubar, P.u, P.ubar, P.u], "Identity(1,4)*Identity(3,2)", 1, 4, 3, 2, "yu**2")
+contact([P.ubar, P.u, P.X, P.X], "Identity(1,2)", 1, 2, 3, 4, "yu*yx")
+"""
+
+
+@pytest.mark.parametrize("process", ["u u~ > u u~ QCD=0", "u u > u u QCD=0", "u n1 > n1 u"])
+def test_four_fermion_vertices_equal_the_exchange_of_a_heavy_scalar(copy, device, process):
+    """Their sign is chosen against the exchange, so that only terms of higher order in 1 / M^2 are left."""
+    with (copy / "vertices.py").open("a") as file:
+        file.write(CONTACT)
+    exchange, contact, both = (
+        MatrixElement(text, model, widths="none", device=device, MS=1e7)
+        for text, model in ((process, TOY), (f"{process} / s0", copy), (process, copy))
+    )
+    momenta = exchange.example_momenta(4)
+    np.testing.assert_allclose(contact(momenta), exchange(momenta), rtol=1e-7)
+    np.testing.assert_array_less(both(momenta), 1e-15 * exchange(momenta))
+
+
 def test_restrictions():
     assert load_model(TOY).parameters["exotic"] == 0
     assert load_model(TOY, restriction="full").parameters["exotic"] == 0.5

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from partonic_kernels.amplitude.blueprint import Blueprint, Splitting, legs_of
-from partonic_kernels.amplitude.process import Process
-from partonic_kernels.amplitude.skeleton import Skeleton, rooted
+from partonic_kernels.amplitude.skeleton import Skeleton
 from partonic_kernels.model.model import Model
 
 
@@ -58,12 +57,3 @@ def identify(whole: Subdiagram, skeleton: Skeleton, model: Model) -> Diagram:
         yield from itertools.chain.from_iterable(map(propagators, part.operands))
 
     return Diagram(tuple(sorted(propagators(whole), key=lambda line: (len(line.legs), line))))
-
-
-def diagrams(process: Process, model: Model) -> Iterator[Diagram]:
-    skeleton = rooted(process, model)
-    seen: set[Diagram] = set()
-    for whole in subdiagrams(skeleton.blueprint):
-        if (diagram := identify(whole, skeleton, model)) not in seen:
-            seen.add(diagram)
-            yield diagram

@@ -8,6 +8,7 @@ higher.
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -85,30 +86,33 @@ def _dirac_terms(factors: Sequence[Factor]) -> Iterator[tuple[complex, tuple[int
             yield number, indices + gammas, chirality
 
 
-def _chain_terms(
-    factors: Sequence[Factor], roles: Mapping[int, int]
-) -> Iterator[tuple[complex, tuple[int, ...], Contraction | None]]:
+def _lines(factors: Sequence[Factor]) -> list[list[Factor]]:
+    """The Dirac matrices of each fermion line, in order."""
     following = {factor.indices[-2]: factor for factor in factors}
-    starts = [index for index in following if index > 0]
-    if not factors:
-        yield 1, (), None
-        return
-    if len(starts) > 1:
-        raise _unsupported("a vertex with four fermions")
-    ordered: list[Factor] = []
-    index = starts[0] if starts else 0
-    while index in following and len(ordered) < len(factors):
-        ordered.append(following[index])
-        index = ordered[-1].indices[-1]
-    if len(ordered) < len(factors) or index <= 0:
+    lines = [[factor] for index, factor in following.items() if index > 0]
+    for line in lines:
+        while (index := line[-1].indices[-1]) < 0 and index in following:
+            line.append(following.pop(index))
+    if sum(map(len, lines)) < len(factors) or any(line[-1].indices[-1] < 0 for line in lines):
         raise _unsupported("a transposed or closed chain of Dirac matrices")
-    row, column = roles[starts[0]], roles[index]
-    for number, gammas, chirality in _dirac_terms(ordered):
+    return lines
+
+
+class _Chain(NamedTuple):
+    number: complex
+    gammas: tuple[int, ...]
+    """Their Lorentz indices."""
+    contraction: Contraction
+
+
+def _chain_terms(line: Sequence[Factor], roles: Mapping[int, int]) -> Iterator[_Chain]:
+    row, column = roles[line[0].indices[-2]], roles[line[-1].indices[-1]]
+    for number, gammas, chirality in _dirac_terms(line):
         if row < column:
-            yield number, gammas, Contraction("chain", (), (row, column), chirality)
+            yield _Chain(number, gammas, Contraction("chain", (), (row, column), chirality))
         else:
             flipped = Contraction("chain", (), (column, row), chirality ^ len(gammas) % 2)
-            yield number * (-1) ** len(gammas), gammas[::-1], flipped
+            yield _Chain(number * (-1) ** len(gammas), gammas[::-1], flipped)
 
 
 def _products(factors: Sequence[Factor], roles: Mapping[int, int]) -> Iterator[tuple[Product, complex]]:
@@ -124,8 +128,11 @@ def _products(factors: Sequence[Factor], roles: Mapping[int, int]) -> Iterator[t
         elif factor not in dirac:
             raise _unsupported(f"the Lorentz tensor {factor.name}")
 
-    for number, gammas, chain in _chain_terms(dirac, roles):
-        parts = tensors + [("chain", list(gammas))] * (chain is not None)
+    for chains in itertools.product(*(_chain_terms(line, roles) for line in _lines(dirac))):
+        # Spinors anticommute, and a vertex takes them in the order of their roles.
+        order = parity([leg for chain in chains for leg in chain.contraction.legs])
+        number = order * math.prod(chain.number for chain in chains)
+        parts = tensors + [("chain", list(chain.gammas)) for chain in chains]
         # A metric with a summed index only renames that index.
         while metric := next(
             (p for p in parts if p[0] == "dot" and min(p[1]) < 0 and p[1][0] != p[1][1]), None
@@ -136,10 +143,11 @@ def _products(factors: Sequence[Factor], roles: Mapping[int, int]) -> Iterator[t
         for axes in itertools.product(range(4), repeat=len(summed)):
             named = vectors | {index: ("axis", axis) for index, axis in zip(summed, axes, strict=True)}
             sign, product = (-1) ** sum(map(bool, axes)), []
+            lines = iter(chains)
             for kind, indices in parts:
                 given = tuple(named[index] for index in indices)
-                if kind == "chain" and chain is not None:
-                    product.append(chain._replace(vectors=given))
+                if kind == "chain":
+                    product.append(next(lines).contraction._replace(vectors=given))
                 else:
                     sign *= parity(given) * (len(set(given)) == 4) if kind == "epsilon" else 1
                     product.append(Contraction(kind, tuple(sorted(given))))
