@@ -11,7 +11,10 @@ from partonic_kernels.sampling.events import EventBatch
 
 
 def encode(text: bytes | memoryview, format: str) -> bytes | memoryview:
-    """A stretch of an LHE file. In "lhe.gz" it is one gzip member, and members can be concatenated."""
+    """A stretch of an LHE file. In "lhe.gz" it is one gzip member, and members can be concatenated.
+
+    ISA-L would be faster, but its bytes depend on the processor, and workers may differ in theirs.
+    """
     return gzip.compress(text, compresslevel=1, mtime=0) if format == "lhe.gz" else text
 
 
