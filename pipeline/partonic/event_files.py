@@ -21,7 +21,7 @@ from partonic_kernels.errors import InputError
 from partonic_kernels.sampling.events import Kept
 from partonic_kernels.sampling.setup import prepare
 
-SHARD_EVENTS = {"lhe": 1 << 14, "lhe.gz": 1 << 14, "parquet": 1 << 17}
+SHARD_EVENTS = {"lhe": 1 << 15, "lhe.gz": 1 << 15, "parquet": 1 << 17}
 MOST_THREADS = 16
 TASK_SHARDS = 64
 """At most; their kept points are in memory together."""

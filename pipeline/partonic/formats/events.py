@@ -1,9 +1,10 @@
 """Event files, which are written as shards, side by side, and then joined in order."""
 
-import gzip
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+
+import deflate
 
 from partonic.formats import lhe, parquet
 from partonic.formats.header import Header
@@ -13,9 +14,9 @@ from partonic_kernels.sampling.events import EventBatch
 def encode(text: bytes | memoryview, format: str) -> bytes | memoryview:
     """A stretch of an LHE file. In "lhe.gz" it is one gzip member, and members can be concatenated.
 
-    ISA-L would be faster, but its bytes depend on the processor, and workers may differ in theirs.
+    libdeflate gives the same bytes on every processor, which the faster ISA-L does not promise.
     """
-    return gzip.compress(text, compresslevel=1, mtime=0) if format == "lhe.gz" else text
+    return bytes(deflate.gzip_compress(text, 1)) if format == "lhe.gz" else text
 
 
 def write_shard(batch: EventBatch, path: Path, format: str, header: Header) -> None:
