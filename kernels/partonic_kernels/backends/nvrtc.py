@@ -17,6 +17,8 @@ def _read(program: Any, get_size: Any, get: Any) -> bytes:
 def compile_with_report(source: str, architecture: str) -> tuple[bytes, str]:
     """Machine code for an architecture such as "sm_90", and ptxas's report of registers and spills."""
     options = [f"--gpu-architecture={architecture}".encode(), b"--std=c++17", b"--ptxas-options=-v"]
+    if nvrtc.nvrtcVersion()[1:] >= (12, 9):
+        options.append(b"--no-cache")  # NVRTC's own would hold a second copy, and gives no report.
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
