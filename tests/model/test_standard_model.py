@@ -72,6 +72,8 @@ def test_a_model_pickles():
         ({"parameters": {"MZ": 50}}, r"give w\+ the mass"),
         ({"parameters": {"Gf": 0}}, "has no value"),
         ({"parameters": {"MB": 4.7}, "flavours": 5}, "MB cannot be set"),
+        ({"parameters": {"MT": 1e-300}}, "give t the mass MT"),
+        ({"parameters": {"MT": 1e308}}, "give t the mass MT"),
         ({"flavours": 6}, "4 or 5"),
         ({"restriction": "no_bmass"}, "did you mean 'no_b_mass'"),
         ({"model": "mssm"}, "unknown model 'mssm'"),

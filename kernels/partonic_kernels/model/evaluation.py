@@ -16,6 +16,9 @@ from partonic_kernels.model.structures import (
     parse_structure,
 )
 
+_LIGHTEST, _HEAVIEST = 1e-50, 1e50
+"""In GeV. The fourth powers of masses must be finite."""
+
 
 def evaluate(definition: Definition, inputs: tuple[Input, ...]) -> Model:
     given = {entry.name: entry.value for entry in inputs}
@@ -44,7 +47,12 @@ def _particle(species: Species, values: Values) -> Particle:
     name, pdg, anti, spin, colour, charge, *_ = species
     mass = values.of(species.mass, f"the mass of {name}")
     width = values.of(species.width, f"the width of {name}")
-    if abs(mass.imag) > 1e-12 * abs(mass) or (mass.real < 0 and not (spin == 2 and anti == pdg)):
+    in_range = not mass or _LIGHTEST < abs(mass) < _HEAVIEST
+    if (
+        not in_range
+        or abs(mass.imag) > 1e-12 * abs(mass)
+        or (mass.real < 0 and not (spin == 2 and anti == pdg))
+    ):
         raise InputError(f"these parameters give {name} the mass {species.mass} = {mass:.6g} GeV")
     if width.real < 0:
         raise InputError(f"the width {species.width} of {name} is negative: {width.real:g} GeV")
