@@ -1,5 +1,8 @@
 """Memory, control flow, tallies, teams and the cache."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -119,3 +122,36 @@ def test_gpu_without_cupy_is_an_error(monkeypatch):
     assert resolve_device("auto") == "cpu"
     with pytest.raises(InputError, match="did you mean 'cuda'"):
         resolve_device("cude")
+
+
+FRAGMENTED = """
+import ctypes, mmap
+import numpy as np
+from partonic_kernels import ir
+from partonic_kernels.backends import get_backend
+
+def scaling(factor):
+    k = ir.Kernel("scale")
+    k.output("y", ir.F64)[k.index] = k.input("x", ir.F64)[k.index] * factor
+    return k
+
+def address(block):
+    return ctypes.addressof(ctypes.c_char.from_buffer(block))
+
+backend, y = get_backend("cpu"), np.empty(1)
+backend.compile(scaling(1.5))
+program, hole = backend.render(scaling(0.123)), mmap.mmap(-1, 4096)
+taken = [mmap.mmap(-1, 5 << 30, flags=mmap.MAP_PRIVATE, prot=0)]
+for size in (1 << 20, 1 << 16, 4096):
+    for _ in range(10_000):
+        taken.append(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
+        if address(taken[-1]) < address(hole) - (4 << 30):
+            break
+hole.close()
+backend.load(program)(1, x=np.ones(1), y=y)
+print(y[0])
+"""
+
+
+def test_a_kernel_loads_where_the_free_pages_lie_gigabytes_apart():
+    assert subprocess.check_output([sys.executable, "-c", FRAGMENTED], text=True) == "0.123\n"

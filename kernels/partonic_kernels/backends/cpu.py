@@ -22,7 +22,8 @@ _FEATURES = llvm.get_host_cpu_features()
 _FEATURE_LIST = _FEATURES.flatten()
 _VECTOR_BITS = 512 if _FEATURES.get("avx512f") else 256
 _TARGET = f"{_CPU} {_FEATURE_LIST} {llvm.llvm_version_info}"
-_JIT = llvm.create_lljit_compiler()
+_JIT = llvm.create_lljit_compiler(use_jit_link=True)
+"""LLVM's older linker maps code and constants apart, and aborts if they land over 2 GB from each other."""
 _LIBRARY_NUMBERS = itertools.count()
 
 
