@@ -12,6 +12,7 @@ from typing import Any
 import dask.config
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
+from distributed.core import Status
 
 from partonic_kernels.backends import resolve_device
 from partonic_kernels.errors import InputError, PartonicError
@@ -55,6 +56,16 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
+async def _end_starting_workers(cluster: LocalCluster) -> None:
+    """If a worker died as it started, distributed 2026.7 may wait for its successor's start for ever."""
+    for nanny in list(cluster.workers.values()):
+        worker = nanny.process
+        if worker and worker.status == Status.starting and worker.is_alive():
+            nanny.close_gracefully()
+            await worker.process.kill()
+            await worker.stopped.wait()
+
+
 @contextmanager
 def local_cluster(device: str = "auto", workers: int | None = None) -> Iterator[LocalCluster]:
     """One worker for each GPU, or for each core without one. Everything listens on loopback only."""
@@ -81,7 +92,11 @@ def local_cluster(device: str = "auto", workers: int | None = None) -> Iterator[
                 stack.enter_context(dask.config.set({"distributed.diagnostics.nvml": False}))
                 cluster = LocalCluster(n_workers=workers or CPU_COUNT, **options)
             stack.enter_context(cluster)
-        yield cluster
+        try:
+            yield cluster
+        finally:
+            if cluster.status == Status.running:
+                cluster.sync(_end_starting_workers, cluster)
 
 
 def check_request(client: Client | None, device: str, workers: int | None, scheduler: str | None) -> None:

@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -55,6 +56,26 @@ def test_one_worker_and_then_all_are_killed_in_the_middle_of_a_chunk(undisturbed
                 os.kill(nanny.pid, signal.SIGKILL)
         assert bits(result.result()) == expected
         assert not {first, second} & set(client.run(os.getpid).values())
+
+
+RESTARTS = """
+import os, signal, time
+from partonic.cluster import local_cluster
+
+with local_cluster("cpu", 1) as cluster:
+    (nanny,) = cluster.workers.values()
+    pid = nanny.pid
+    for _ in range(4):
+        os.kill(killed := pid, signal.SIGKILL)
+        while (pid := nanny.pid) in (None, killed):
+            time.sleep(0.001)
+    while not cluster.scheduler.workers:
+        time.sleep(0.05)
+"""
+
+
+def test_a_cluster_closes_after_workers_died_as_they_started():
+    subprocess.run([sys.executable, "-c", RESTARTS], timeout=120, check=True)
 
 
 def test_a_job_that_crashes_every_worker_ends_the_run():
