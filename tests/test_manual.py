@@ -53,13 +53,27 @@ def test_job_files_are_valid(page, tmp_path):
                 pytest.skip("PARTONIC_MADGRAPH_MODELS is not set")
             (tmp_path / "models").symlink_to(Path(os.environ["PARTONIC_MADGRAPH_MODELS"]).absolute())
         (tmp_path / "job.toml").write_text(text)
-        assert f'process = "{Job.load(tmp_path / "job.toml").process[0]}"' in text
+        job = Job.load(tmp_path / "job.toml")
+        assert f'process = "{job.process[0]}"' in text
+        if page == "job-file.md":
+            assert job.histograms
+        if page == "processes.md":
+            assert job.labels["q"] == "j / g"
 
 
 @pytest.mark.parametrize("page", [page for page in pages_with("python") if page != "clusters.md"])
 def test_python_examples_run(page, tmp_path):
-    code = "\n".join(blocks(page, "python"))
-    subprocess.run([sys.executable, "-"], input=code, text=True, cwd=tmp_path, check=True)
+    checks = ["assert both.error < result.error"] if page == "python.md" else []
+    code = "\n".join([*blocks(page, "python"), *checks])
+    printed = subprocess.check_output([sys.executable, "-"], input=code, text=True, cwd=tmp_path)
+    if page == "models.md":
+        assert printed.startswith("80.419")
+
+
+def test_the_pages_with_examples_are_found():
+    with_python = {"README.md", "architecture.md", "matrix-elements.md", "models.md", "python.md"}
+    assert with_python <= set(pages_with("python"))
+    assert {"job-file.md", "processes.md"} <= set(pages_with("toml"))
 
 
 def shell(commands, folder):
