@@ -18,6 +18,7 @@ from partonic_kernels.model.model import Model
 from partonic_kernels.reweighting.frame import rest_frame
 from partonic_kernels.reweighting.matching import Pattern, Subprocesses, patterns
 from partonic_kernels.reweighting.records import INCOMING, OUTGOING, EventError, Records, require
+from partonic_kernels.sampling.events import UNKNOWN_SPIN
 
 _MASS_DIGITS = 1e-6
 """Masses that agree to the seven digits of a card are the same."""
@@ -119,7 +120,7 @@ class Ratios:
         spins = records.spin[particles]
         if len(engines[0].process.incoming) == spins.shape[1] - 1:
             # A lone particle is at rest, so its helicity has no axis. Those of the beams fix its spin.
-            spins[:, -1] = 9
+            spins[:, -1] = UNKNOWN_SPIN
         masks, mask_of = _helicity_masks(engines[0].helicities, spins)
         values, step = np.zeros((len(events), len(engines))), max(1, _TABLE_ENTRIES // masks.shape[1])
         for start in range(0, len(events), step):

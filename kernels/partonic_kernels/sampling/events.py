@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+UNKNOWN_SPIN = 9
+"""What a Les Houches event has for a particle with no helicity of its own."""
+
 Kept = dict[str, NDArray[Any]]
 """Accepted points, one row each, from which `Sampler.events` makes the events again.
 

@@ -12,7 +12,7 @@ from partonic_kernels.analysis.momentum import Momentum
 from partonic_kernels.backends import Backend, Launcher
 from partonic_kernels.ir import F64, I32, I64, Scalar
 from partonic_kernels.sampling import luminosity
-from partonic_kernels.sampling.events import EventBatch, Kept
+from partonic_kernels.sampling.events import UNKNOWN_SPIN, EventBatch, Kept
 from partonic_kernels.sampling.integrand import Evaluated, Integrand
 from partonic_kernels.sampling.points import Points, Row, momenta
 from partonic_kernels.sampling.resonances import OPEN, WINDOW, Resonances
@@ -20,7 +20,6 @@ from partonic_kernels.sampling.setup import Setup
 
 _INTEGERS, _FLOATS = 7, 5
 """A particle's columns: PDG code, status, two mothers, two colour tags and spin; momentum and mass."""
-_UNKNOWN_SPIN = 9
 
 
 class Recorder:
@@ -169,7 +168,7 @@ class _Record:
                 )
                 self.write(
                     count.get(),
-                    (code, 2, *self.mothers(mask, line), *colours, _UNKNOWN_SPIN),
+                    (code, 2, *self.mothers(mask, line), *colours, UNKNOWN_SPIN),
                     self.system(mask),
                 )
                 count.set(count.get() + 1)

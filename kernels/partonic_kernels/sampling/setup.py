@@ -73,7 +73,7 @@ class Setup:
     def _probe(self, final_state: FinalState) -> None:
         hadronic = self.collider.kind is Beam.HADRONIC
         self.clusters |= analysis_kernels.cuts_and_scales(self.physics, final_state, hadronic)[1]
-        if self.collider.coloured and analysis_kernels.cuts_and_scales(self.physics, final_state, True)[1]:
+        if self.clusters and self.collider.coloured:
             raise InputError(
                 'the scale "clustering" (dynamical_scale_choice = -1) is not defined for a quark or gluon '
                 'beam without a hadron; choose another, such as "HT/2" (3)'

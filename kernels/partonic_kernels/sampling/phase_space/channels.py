@@ -23,6 +23,8 @@ _RESONANT = 10.0
 _PLACES = np.linspace(0, 1, KNOTS)
 _TAILS = 0.1
 """About the share of a resonance's points that go to its far tails, before training."""
+_FLAT, _PEAKED, _FALLING = np.ones(KNOTS), stretched(_PLACES)[1] + _TAILS, (1 - _PLACES) ** 3 + 0.01
+"""Grids before training. Parton densities suppress a large mass or transverse momentum, so those fall."""
 
 
 def build_channels(beam: Beam, topology: Topology, limits: Limits, kinds: Sequence[Hashable]) -> Channels:
@@ -45,7 +47,7 @@ class _Builder:
         self.groups: dict[Hashable, int] = {}
         self.peers: list[int] = []
         self.weights: list[float] = []
-        self.grids = [np.ones(KNOTS)]
+        self.grids = [_FLAT]
         self.shapes = functools.cache(self._shapes)
         cuts = [cut for leg in range(len(kinds)) if (cut := limits.softest(1 << leg))]
         self.offset = min([0.02, *(max(2 * cut / limits.energy, 1e-9) for cut in cuts)])
@@ -121,7 +123,7 @@ class _Builder:
             self.families[key] = (
                 self._grid(a.bit_count() > 1, self._guess(line_a)),
                 self._grid(b > 0 if emitted else b.bit_count() > 1, self._guess(line_b)),
-                self._grid(b > 0, self._even_fractions() if decays else np.ones(KNOTS)),
+                self._grid(b > 0, self._even_fractions if decays else _FLAT),
                 len(self.peers),
             )
             self.peers.append(self.groups.setdefault((emitted, self._kind(a | b)), len(self.groups)))
@@ -144,11 +146,10 @@ class _Builder:
         return len(self.grids) - 1
 
     def _guess(self, line: Line[float]) -> NDArray[np.float64]:
-        """The first grid of a mass or a transverse momentum. Parton densities suppress large ones."""
-        if line.pole:
-            return np.asarray(stretched(_PLACES)[1] + _TAILS)
-        return (1 - _PLACES) ** 3 + 0.01 if self.beam is Beam.HADRONIC else np.ones(KNOTS)
+        """The first grid of a mass or a transverse momentum."""
+        return _PEAKED if line.pole else _FALLING if self.beam is Beam.HADRONIC else _FLAT
 
+    @functools.cached_property
     def _even_fractions(self) -> NDArray[np.float64]:
         """The first grid for the decay of a resonance, which favours no soft product."""
         return np.array([TwoSided(self.offset, self.offset).forward(u)[1] for u in _PLACES.tolist()])
